@@ -1,0 +1,1 @@
+"""Checks what AI agents claim against what really happened."""

@@ -1,0 +1,38 @@
+"""The options and exit codes that all commands share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+import click
+
+from didso.core.verdict import Status, worst
+
+DEFAULT_CONFIG = "didso.toml"
+DEFAULT_STORE = os.path.join(".didso", "didso.db")
+
+format_option = click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", help="Output format."
+)
+config_option = click.option(
+    "--config", metavar="FILE", help=f"Contract file. Default: {DEFAULT_CONFIG}, if there is one."
+)
+store_option = click.option(
+    "--store",
+    metavar="FILE",
+    envvar="DIDSO_STORE",
+    help=f"Store. Default: DIDSO_STORE, then the contract file's, then {DEFAULT_STORE}.",
+)
+
+
+def config_path(given: str | None) -> str | None:
+    """The contract file to use, if any."""
+    if given is None and os.path.exists(DEFAULT_CONFIG):
+        return DEFAULT_CONFIG
+    return given
+
+
+def exit_code(statuses: Iterable[Status]) -> int:
+    """Among several results, a gap wins."""
+    return {"verified": 0, "gap": 2, "unverified": 3, "blocked": 3}[worst(statuses)]

@@ -1,0 +1,1 @@
+"""didso.toml and its lint."""

@@ -1,0 +1,1 @@
+"""The ways to write a contract: Python, clauses and ready conditions."""

@@ -1,0 +1,1 @@
+"""The model and judging: standard library only, no I/O and no clock."""

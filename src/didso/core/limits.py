@@ -1,0 +1,17 @@
+"""Every limit on size, nesting and time. The docs state each of them."""
+
+READ_SECONDS = 5.0
+"""One source's reads, unless the source says otherwise."""
+COMMAND_SECONDS = 60.0
+READ_ROWS = 10_000
+READ_BYTES = 16 * 2**20
+DIRECTORY_ENTRIES = 1_000_000
+NESTING = 64
+"""Levels in an argument, a result or anything read."""
+CONFIG_BYTES = 4 * 2**20
+CLAUSE_CHARACTERS = 10_000
+EXPRESSION_CHARACTERS = 10_000
+EXPRESSION_STEPS = 1_000_000
+"""Turns of all the comprehensions in one evaluation."""
+RECORD_BYTES = 2**20
+STORE_LOCK_SECONDS = 10.0

@@ -1,0 +1,1 @@
+"""The idea in a few seconds, with no set-up."""

@@ -1,0 +1,1 @@
+"""Small languages: expressions, shell commands and narration."""
