@@ -15,3 +15,12 @@ EXPRESSION_STEPS = 1_000_000
 """Turns of all the comprehensions in one evaluation."""
 RECORD_BYTES = 2**20
 STORE_LOCK_SECONDS = 10.0
+SHELL_CHARACTERS = 256 * 2**10
+"""A longer shell command is not parsed, and may have done anything."""
+REPLY_CHARACTERS = 2**20
+"""A longer reply is read for claims only as far as this."""
+REPLY_CLAIMS = 500
+EVIDENCE_EVENTS = 5_000
+"""The latest commands, edits and calls that a claim is judged on."""
+EVIDENCE_CHARACTERS = 8 * 2**20
+"""Output and edits kept as text. Past it, the oldest are reduced to what they showed."""
