@@ -24,3 +24,17 @@ EVIDENCE_EVENTS = 5_000
 """The latest commands, edits and calls that a claim is judged on."""
 EVIDENCE_CHARACTERS = 8 * 2**20
 """Output and edits kept as text. Past it, the oldest are reduced to what they showed."""
+TRANSCRIPT_RECORD_BYTES = 256 * 2**20
+"""One line of a transcript in JSON Lines, or a whole one that is a single JSON document."""
+TRANSCRIPT_NOTES = 50
+"""Distinct warnings, and distinct unknown record types, that are named for one file."""
+OPEN_CALLS = 1_000
+"""Calls of one agent that await a result, and its commands in the background."""
+OPEN_SUBAGENT_FILES = 64
+WATCH_ROWS = 100_000
+IDLE_CONNECTIONS = 8
+HTTP_RETRIES = 2
+HTTP_PAGES = 100
+HTTP_REDIRECTS = 5
+REMEMBERED_CALLS = 100_000
+"""Finished calls kept to recognise overlap with one that is still open."""

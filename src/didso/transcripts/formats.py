@@ -1,0 +1,137 @@
+"""Finds a file's format, and reads its runs."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Protocol, cast
+
+import msgspec
+
+from didso.core import limits
+from didso.core.errors import InputError, describe, did_you_mean
+from didso.core.events import Event
+from didso.transcripts.records import NotATranscript, Notes, Records
+
+ENTRY_POINT_GROUP = "didso.readers"
+
+# In the order of detection, the most particular first. Each loads when it is first tried.
+_MODULES = {
+    "claude-code": "claude_code",
+    "codex": "codex",
+    "gemini-cli": "gemini_cli",
+    "atif": "atif",
+    "swe-agent": "swe_agent",
+    "mini-swe-agent": "mini_swe_agent",
+    "openhands": "openhands",
+}
+_MESSAGE_LISTS = ("anthropic", "openai-responses", "openai-chat")
+BUILT_IN = (*_MODULES, *_MESSAGE_LISTS)
+
+
+class Reader(Protocol):
+    """One format. A module with these two functions is one."""
+
+    def recognises(self, records: Records) -> bool:
+        """Whether the file is in this format, by `records.first` or `records.peek(n)`."""
+
+    def runs(self, records: Records) -> Iterable[Iterable[Event]]:
+        """The events of each run in the file. One run is used up before the next is asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """An open file of runs. `notes` grows as they are read."""
+
+    format: str
+    runs: Iterable[Iterable[Event]]
+    notes: Notes
+
+
+@contextmanager
+def open_transcript(
+    source: str | os.PathLike[str] | IO[bytes], format: str | None = None
+) -> Iterator[Transcript]:
+    """Open a file, a folder of OpenHands events or a binary stream."""
+    if not isinstance(source, str | os.PathLike):
+        yield _read(Records(source), format)
+        return
+    path = os.fspath(source)
+    if stat.S_ISDIR(os.stat(path).st_mode):
+        yield _read(_folder_records(path), format)
+        return
+    with open(path, "rb", buffering=2**18) as stream:
+        yield _read(Records(stream, path), format)
+
+
+def event_files(names: Iterable[str]) -> list[str]:
+    """Those of a folder's files that are each one event of a conversation, in order."""
+    matches = (re.fullmatch(r"event-(\d{1,18})-[\w-]+\.json|(\d{1,18})\.json", n) for n in names)
+    return [m[0] for m in sorted(filter(None, matches), key=lambda m: int(m[1] or m[2]))]
+
+
+def reader_for(format: str) -> Reader:
+    """The reader with this name, built in or installed."""
+    if format in _MODULES:
+        return cast(Reader, importlib.import_module(f"didso.transcripts.{_MODULES[format]}"))
+    if format in _MESSAGE_LISTS:
+        from didso.transcripts.messages import Dialect
+
+        return Dialect(format)
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if format not in installed.names:
+        known = [*BUILT_IN, *installed.names]
+        raise InputError(f"there is no format {format!r}{did_you_mean(format, known)}")
+    try:
+        reader: Reader = installed[format].load()
+    except Exception as error:
+        raise InputError(f"the reader {format!r} did not load: {describe(error)}") from error
+    return reader
+
+
+def _read(records: Records, format: str | None) -> Transcript:
+    format = format or _detect(records)
+    return Transcript(format, reader_for(format).runs(records), records.notes)
+
+
+def _detect(records: Records) -> str:
+    for format in BUILT_IN:
+        if reader_for(format).recognises(records):
+            return format
+    from importlib.metadata import entry_points
+
+    for format in sorted(entry_points(group=ENTRY_POINT_GROUP).names):
+        if reader_for(format).recognises(records):
+            return format
+    # A session may open with a kind of record that is newer than its reader.
+    for record in records.peek(20)[1:]:
+        records.first = record
+        for format in ("claude-code", "codex"):
+            if reader_for(format).recognises(records):
+                return format
+    raise NotATranscript(f"it is in none of the known formats ({', '.join(BUILT_IN)})")
+
+
+def _folder_records(folder: str) -> Records:
+    """A folder with one file for each event, as JSON Lines."""
+    lines, size = [], 0
+    for name in event_files(os.listdir(folder)):
+        path = os.path.join(folder, name)
+        size += os.path.getsize(path)
+        if size > limits.TRANSCRIPT_RECORD_BYTES:
+            cap = limits.TRANSCRIPT_RECORD_BYTES >> 20
+            raise InputError(f"its events come to more than {cap} MiB, the limit for a folder")
+        with open(path, "rb") as stream:
+            try:
+                lines.append(msgspec.json.encode(Records(stream).first))
+            except ValueError:
+                lines.append(b"(not JSON)")
+    return Records(io.BytesIO(b"\n".join(lines)), folder)

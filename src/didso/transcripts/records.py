@@ -1,0 +1,209 @@
+"""Bytes to JSON records: JSON Lines one line at a time, or one capped document."""
+
+from __future__ import annotations
+
+import codecs
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+import msgspec
+
+from didso.core import limits
+from didso.core.errors import InputError
+
+_decode = msgspec.json.Decoder().decode
+_BAD_JSON = (ValueError, RecursionError, msgspec.DecodeError)
+
+
+class NotATranscript(InputError):
+    """A file in none of the known formats."""
+
+
+class Notes:
+    """What was passed over while reading."""
+
+    def __init__(self) -> None:
+        self.skipped: Counter[str] = Counter()
+        """Records of unknown types, by type."""
+        self.warnings: Counter[tuple[str, str]] = Counter()
+        """Names and texts, with how often each came."""
+
+    def skip(self, kind: object) -> None:
+        """Count a record of a type that the reader does not know."""
+        name = str(kind)[:60]
+        known = name in self.skipped or len(self.skipped) < limits.TRANSCRIPT_NOTES
+        self.skipped[name if known else "others"] += 1
+
+    def warn(self, name: str, text: str) -> None:
+        """Tell the user of something that could not be read."""
+        if len(self.warnings) >= limits.TRANSCRIPT_NOTES:
+            text = "and more like these"
+        self.warnings[name, text] += 1
+
+
+class Records:
+    """The JSON values of one file. They can be gone through once.
+
+    `first` is the first line of JSON Lines, or a whole document. Iterating gives each value with
+    its line number, `first` included.
+    """
+
+    def __init__(self, stream: IO[bytes], path: str = "") -> None:
+        self.path = path
+        """Where the file is, for formats that refer to their neighbours; empty for a stream."""
+        self.notes = Notes()
+        self._stream = _as_utf8(stream)
+        self._line = 0
+        self._ahead: list[tuple[int, Any]] = []
+        self._start()
+        self.first: Any = self._ahead[0][1]
+
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        return self.decoded(_decode)
+
+    def decoded(self, decode: Callable[[bytes], Any]) -> Iterator[tuple[int, Any]]:
+        """Iterate with a quicker decoder, one that leaves out the keys that nobody reads."""
+        while self._ahead:
+            yield self._ahead.pop(0)
+        readline, cap = self._stream.readline, limits.TRANSCRIPT_RECORD_BYTES
+        while line := readline(cap + 1):
+            self._line += 1
+            if len(line) > cap:
+                raise self._too_long()
+            try:
+                record = decode(line)
+            except _BAD_JSON:
+                if not line.strip():
+                    continue
+                try:
+                    record = loads(line)
+                except _BAD_JSON:
+                    self._pass_over(line)
+                    continue
+            yield self._line, record
+
+    def peek(self, count: int) -> list[Any]:
+        """Up to so many first values, which iterating will still give."""
+        ahead, self._ahead = self._ahead, []
+        rest = iter(self)
+        while len(ahead) < count and (item := next(rest, None)):
+            ahead.append(item)
+        self._ahead = ahead
+        return [record for _, record in ahead[:count]]
+
+    def _start(self) -> None:
+        first = self._next_line()
+        if not first:
+            raise NotATranscript("it is empty")
+        at = self._line
+        try:
+            self._ahead.append((at, loads(first)))
+            return
+        except _BAD_JSON:
+            pass
+        second = self._next_line()
+        # A document that spans lines does not have a whole object flush left on its second,
+        # unless the first is the bracket of a list.
+        if second.startswith(b"{") and not first.lstrip().startswith(b"["):
+            try:
+                self._ahead.append((self._line, loads(second)))
+                self.notes.warn("bad_line", f"line {at} is not JSON, and was skipped")
+                return
+            except _BAD_JSON:
+                pass
+        if not first.lstrip().startswith((b"{", b"[")):
+            raise NotATranscript("it is not JSON or JSON Lines")
+        cap = limits.TRANSCRIPT_RECORD_BYTES
+        whole = b"\n" * (at - 1) + first + second + self._stream.read(cap + 1)
+        if len(whole) > cap:
+            raise InputError(
+                f"it is one JSON document of more than {cap >> 20} MiB, the limit; "
+                "write it as JSON Lines, one record or run to a line"
+            )
+        try:
+            self._ahead.append((at, loads(whole)))
+        except RecursionError:
+            raise InputError("its JSON is nested too deeply") from None
+        except _BAD_JSON as error:
+            raise InputError(f"it is not valid JSON, or is cut off: {error}") from None
+
+    def _next_line(self) -> bytes:
+        while line := self._stream.readline(limits.TRANSCRIPT_RECORD_BYTES + 1):
+            self._line += 1
+            if len(line) > limits.TRANSCRIPT_RECORD_BYTES:
+                raise self._too_long()
+            if not line.isspace():
+                return line
+        return b""
+
+    def _too_long(self) -> InputError:
+        cap = limits.TRANSCRIPT_RECORD_BYTES >> 20
+        return InputError(f"line {self._line} is longer than {cap} MiB, the limit for one record")
+
+    def _pass_over(self, line: bytes) -> None:
+        if line.endswith(b"\n"):
+            self.notes.warn("bad_line", f"line {self._line} is not JSON, and was skipped")
+        else:
+            self.notes.warn("cut_off", f"the last line, {self._line}, is cut off")
+
+
+def loads(data: bytes | str) -> Any:
+    """Decode JSON, with what real writers leave in it: half a surrogate pair, NaN, bad UTF-8."""
+    try:
+        return _decode(data)
+    except (ValueError, msgspec.DecodeError):
+        import json
+
+        text = data if isinstance(data, str) else data.decode("utf-8", "replace")
+        return json.loads(text.lstrip("\ufeff\0"), strict=False)
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    """The object that a text holds, if it is one."""
+    if not text.lstrip().startswith("{"):
+        return None
+    try:
+        value: dict[str, Any] = loads(text)
+    except _BAD_JSON:
+        return None
+    return value
+
+
+class _Recoded(io.RawIOBase):
+    """A stream whose first bytes were already taken, as UTF-8."""
+
+    def __init__(self, head: bytes, stream: IO[bytes], encoding: str | None) -> None:
+        self._stream = stream
+        self._decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
+        self._held = self._recode(head)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._held and (chunk := self._stream.read(2**16)):
+            self._held = self._recode(chunk)
+        size = min(len(buffer), len(self._held))
+        buffer[:size], self._held = self._held[:size], self._held[size:]
+        return size
+
+    def _recode(self, chunk: bytes) -> bytes:
+        return self._decoder.decode(chunk).encode() if self._decoder else chunk
+
+
+def _as_utf8(stream: IO[bytes]) -> IO[bytes]:
+    head = stream.read(4)
+    encoding = None
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif head.count(0) == 2 and not any(head[1::2]):
+        encoding = "utf-16-le"
+    elif head.count(0) == 2 and not any(head[::2]):
+        encoding = "utf-16-be"
+    head = head.removeprefix(codecs.BOM_UTF8)
+    if encoding is None and stream.seekable():
+        stream.seek(-len(head), io.SEEK_CUR)
+        return stream
+    return io.BufferedReader(_Recoded(head, stream, encoding), 2**16)
