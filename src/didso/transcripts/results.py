@@ -61,6 +61,7 @@ _CUT_OFFS = (
     "Command was automatically cancelled",
     "aborted by user",
 )
+_MOVED = r"Command [^\n]{0,120}?background[^\n]{0,40}?ID: ([\w-]+)"
 _FAILURES = ("Error", "ERROR", "error:", "<tool_use_error>", "Traceback (most recent call last)")
 _CUTS = ("truncated] ...", " truncated…", "<output_head>", "<response clipped>", "truncated due to")
 
@@ -99,6 +100,10 @@ def unwrap_command(result: Result) -> None:
     text = result.text
     if result.outcome in (None, "failed") and (halted := stopped(text)):
         result.outcome = halted
+    elif text.startswith("Command ") and (moved := re.match(_MOVED, text)):
+        result.background, result.text, result.exit_code = moved[1], "", None
+    elif result.exit_code is not None:
+        pass  # The format has a field for it, so there is no header: all this is output.
     elif text.startswith(("Chunk ID: ", "Wall time: ", "Exit code: ", "Command: ")) and (
         _codex(result)
     ):
@@ -109,14 +114,9 @@ def unwrap_command(result: Result) -> None:
         _mini_swe_agent(result)
     elif text.startswith("{"):
         _json(result)
-    elif text.startswith("Exit code ") and result.outcome != "ok":
-        if match := re.match(r"Exit code (-?\d{1,10})(?:\n|$)", text):
-            result.exit_code, result.text = int(match[1]), text[match.end() :]
-            result.outcome = stopped(result.text)
-    elif text.startswith("Command "):
-        moved = r"Command [^\n]{0,120}?background[^\n]{0,40}?ID: ([\w-]+)"
-        if match := re.match(moved, text):
-            result.background, result.text, result.exit_code = match[1], "", None
+    elif result.outcome != "ok" and (match := re.match(r"Exit code (-?\d{1,10})(?:\n|$)", text)):
+        result.exit_code, result.text = int(match[1]), text[match.end() :]
+        result.outcome = stopped(result.text)
     if result.exit_code is None and result.text is text:
         _footer(result)
     if result.exit_code and result.outcome in (None, "ok"):
@@ -188,8 +188,7 @@ def _json(result: Result) -> None:
     data = json_object(result.text) or {}
     for holder in (data, table(data.get("metadata"))):
         for key in ("exit_code", "returncode", "exitCode", "return_code"):
-            # With a code from the harness already, this is JSON that the command printed.
-            if (code := integer(holder.get(key))) is not None and result.exit_code is None:
+            if (code := integer(holder.get(key))) is not None:
                 parts = ("output", "output_head", "output_tail", "stdout", "stderr")
                 result.text = "\n".join(filter(None, (string(data, part) for part in parts)))
                 result.exit_code = code
