@@ -1,0 +1,136 @@
+"""One call as a frozen value, and its account in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from didso.core.changes import Change, Patterns, by_key, is_rows, key_label, under
+from didso.core.reads import Observation, Request
+from didso.core.terms import Terms
+from didso.core.values import Record, counted, show, some
+
+_NONE: Mapping[str, Any] = MappingProxyType({})
+_VALUES_WIDTH = 20_000
+
+
+class Case(NamedTuple):
+    """All that the judge knows of a call."""
+
+    tool: str
+    args: Record
+    result: Any = None
+    failure: str = ""
+    """How the tool failed, with no values; empty when it claimed success."""
+    before: Mapping[str, Observation] = _NONE
+    after: Mapping[str, Observation] = _NONE
+    requests: Mapping[str, Request] = _NONE
+    watched: tuple[Change, ...] = ()
+    """The changes in the other rows of watched tables."""
+    errors: tuple[tuple[str, str], ...] = ()
+    """What would not bind or be evaluated: its name, and why."""
+    other_writer: str = ""
+    """How another writer is known, if one is."""
+    overdue: bool = False
+
+
+class Ruling(NamedTuple):
+    """A judged Case. It is the account that its Verdict explains itself from."""
+
+    terms: Terms
+    case: Case
+    changes: list[Change]
+    reason: str
+
+    def for_person(self, values: bool) -> list[str]:
+        case = self.case
+        lines = [f"read {name}: {self._summary(name)}" for name in self._named_reads()]
+        lines += [*self._untouched(), *self._revealed()]
+        if self.reason in ("effect_present", "already_held", "no_baseline"):
+            lines += self._blind_spots()
+        if self.reason == "effect_missing" and case.before and not self.changes and self._tables():
+            lines.append(
+                "If the tool writes in a transaction that its caller commits later, "
+                "put both inside `with verifier.deferred():`."
+            )
+        if values:
+            lines.append(f"arguments: {show(case.args, _VALUES_WIDTH)}")
+            lines.append(f"result: {show(case.result, _VALUES_WIDTH)}")
+            for when, state in (("before", case.before), ("after", case.after)):
+                lines += [
+                    f"{when}.{name}: {show(seen.data, _VALUES_WIDTH)}"
+                    for name, seen in state.items()
+                    if seen.state == "present" and name in self.terms.reads
+                ]
+        return lines
+
+    def for_agent(self) -> list[str]:
+        args = ", ".join(f"{name}={show(value)}" for name, value in self.case.args.items())
+        called = [f"You called {self.case.tool}({args})."] if args else []
+        return [*called, *self._untouched(), *self._revealed()]
+
+    def _named_reads(self) -> list[str]:
+        return [name for name, read in self.terms.reads.items() if "clause" not in read.options]
+
+    def _tables(self) -> list[str]:
+        requests = self.case.requests.values()
+        return [f"{r.read.source or ''}.{r.target}" for r in requests if r.read.kind == "rows"]
+
+    def _summary(self, name: str) -> str:
+        case = self.case
+        place = case.requests.get(name) or self.terms.reads[name]
+        sizes = f"{_size(case.before.get(name))} before, {_size(case.after.get(name))} after"
+        mine = [change for change in self.changes if change.read == name]
+        fields = dict.fromkeys(".".join(change.path) for change in mine if change.path)
+        if fields:
+            return f"{place}: {sizes}; changed {some(fields)}"
+        compared = all(
+            name in state and state[name].state != "unreadable"
+            for state in (case.before, case.after)
+        )
+        return f"{place}: {sizes}{'; nothing changed' if compared and not mine else ''}"
+
+    def _untouched(self) -> Iterator[str]:
+        """In a job half done, the rows that were passed over."""
+        if self.reason != "effect_missing":
+            return
+        for name, seen in self.case.after.items():
+            touched = {change.row for change in self.changes if change.read == name}
+            if name != self.terms.creates and touched and is_rows(seen.data):
+                labels = (key_label(seen.key, key) for key in by_key(seen.data, seen.key) or ())
+                if left := [label for label in labels if label not in touched]:
+                    yield f"Rows of {name} that did not change: {some(left)}."
+
+    def _revealed(self) -> Iterator[str]:
+        for name in self.terms.reads:
+            patterns, seen = under(self.terms.reveal, name), self.case.after.get(name)
+            if patterns and seen is not None and seen.state == "present":
+                yield f"{name} now holds {show(_pick(seen.data, patterns), 1000)}"
+
+    def _blind_spots(self) -> list[str]:
+        spots = []
+        if self.terms.may_change is None and self._named_reads():
+            spots.append("other fields of what was read (see may_change)")
+        unwatched = [t for t in dict.fromkeys(self._tables()) if t not in self.terms.watch]
+        if unwatched and self._named_reads():
+            spots.append(f"other rows of {some(unwatched)} (see watch)")
+        return [f"Not watched: {'; '.join(spots)}."] if spots else []
+
+
+def _size(seen: Observation | None) -> str:
+    if seen is None:
+        return "not read"
+    if isinstance(seen.data, list):
+        return counted(len(seen.data), "row" if is_rows(seen.data) else "item")
+    return seen.state
+
+
+def _pick(data: Any, patterns: Patterns) -> Any:
+    if () in patterns:
+        return data
+    if isinstance(data, list):
+        return [_pick(item, patterns) for item in data]
+    if isinstance(data, dict):
+        return {k: _pick(item, rest) for k, item in data.items() if (rest := under(patterns, k))}
+    return None

@@ -1,0 +1,130 @@
+"""Conditions, what they are shown, and how their answers become Findings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from didso.core.changes import Pair, Patterns, pair_rows
+from didso.core.errors import describe, did_you_mean
+from didso.core.locators import Reference
+from didso.core.reads import Observation
+from didso.core.values import Missing, Record, counted, show
+
+
+class State(Mapping[str, Any]):
+    """`before` or `after`: each read's data by name, None where it is absent."""
+
+    __slots__ = ("_looked_at", "_observations")
+
+    def __init__(self, observations: Mapping[str, Observation]) -> None:
+        self._observations = observations
+        self._looked_at: set[str] = set()
+
+    def _observation(self, name: str) -> Observation:
+        seen = self._observations.get(name)
+        if seen is None:
+            raise _NoRead(f"{name!r} was not read then{did_you_mean(str(name), self)}")
+        if seen.state == "unreadable":
+            raise Missing(f"{name!r} was unreadable")
+        self._looked_at.add(name)
+        return seen
+
+    def __getitem__(self, name: str) -> Any:
+        return self._observation(name).data
+
+    __getattr__ = __getitem__
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._observations
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._observations)
+
+    def __len__(self) -> int:
+        return len(self._observations)
+
+
+class _NoRead(Missing, AttributeError):
+    """Not a KeyError: `before.get("x")` must not take a read that never ran for an absent one."""
+
+
+@dataclass(slots=True)
+class Scope:
+    """Everything that a condition or a placeholder can refer to."""
+
+    before: State
+    after: State
+    args: Record
+    result: Any = None
+    creates: str | None = None
+    ignore: Patterns = ()
+    row: Any = None
+    old: Any = None
+    given: Mapping[str, Any] | None = None
+    """The arguments in their own types, for a `check`."""
+
+    def pairs(self, read: str) -> list[Pair]:
+        """The rows of a read, before and after."""
+        return pair_rows(self.before._observation(read), self.after._observation(read))
+
+    def added(self, read: str) -> list[Pair]:
+        """The rows of a read that were not there before."""
+        return [pair for pair in self.pairs(read) if pair.old is None]
+
+    @property
+    def new(self) -> Any:
+        """The one row that the call created."""
+        if self.creates is None:
+            raise Missing("`new` needs `creates` in the contract")
+        added = self.added(self.creates)
+        if len(added) != 1:
+            raise Missing(f"there is no one `new` row: {counted(len(added), 'row')} appeared")
+        return added[0].new
+
+
+class Evidence(NamedTuple):
+    """What a ready condition saw: in full for a person, and the part the agent may be told."""
+
+    seen: str
+    hint: str
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """A named test that is true, false or in error."""
+
+    name: str
+    promise: str
+    test: Callable[[Scope], object]
+    references: tuple[Reference, ...]
+    """What it refers to, as far as that can be known without running it."""
+
+
+class Answer(NamedTuple):
+    """A condition's answer: None when it is in error."""
+
+    holds: bool | None
+    seen: str = ""
+    hint: str = ""
+
+
+def ask(test: Callable[[Any], object], given: Any) -> Answer:
+    """Run a test. Anything but a boolean, or a boolean with evidence, is an error."""
+    try:
+        answer = test(given)
+    except Exception as error:
+        return Answer(None, describe(error))
+    if answer is True or answer is False:
+        return Answer(answer)
+    if isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[0], bool):
+        evidence = answer[1]
+        if isinstance(evidence, Evidence):
+            return Answer(answer[0], *evidence)
+        return Answer(answer[0], evidence[:2000] if isinstance(evidence, str) else show(evidence))
+    if hasattr(answer, "__await__"):
+        getattr(answer, "close", lambda: None)()
+        return Answer(None, "it returned a coroutine, which nothing awaited")
+    found = "text" if isinstance(answer, str) else "None" if answer is None else None
+    return Answer(None, f"expected True or False, found {found or type(answer).__name__}")

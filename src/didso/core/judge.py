@@ -1,0 +1,218 @@
+"""The verdict table of docs/verdicts.md, row by row. No I/O and no clock.
+
+Rows 1 and 2 need no contract, and are `refused` and `unchecked`. `judge` has the rest.
+"""
+
+from __future__ import annotations
+
+from didso.core.case import Case, Ruling
+from didso.core.changes import Change, Patterns, diff
+from didso.core.conditions import Condition, Scope, State, ask
+from didso.core.terms import Terms
+from didso.core.values import some
+from didso.core.verdict import Basis, Finding, Status, Verdict, weakest
+
+_BLIND = "no condition of the effect looked at `after`, and a tool's word verifies nothing"
+
+
+def refused(terms: Terms, case: Case) -> Verdict:
+    """Row 1, for a before-state that could not be read."""
+    ruling = Ruling(terms, case, [], "source_unreadable")
+    findings = tuple(_unreadable(case))
+    return Verdict("blocked", ruling.reason, _basis(case), findings, case.tool, ruling)
+
+
+def unchecked(tool: str) -> Verdict:
+    """Row 2."""
+    return Verdict("unverified", "never_checked", "record", subject=tool)
+
+
+def judge(terms: Terms, case: Case) -> Verdict:
+    """Rule on a call. The first row that applies wins; the Findings list all that was wrong."""
+    basis = _basis(case)
+    findings = [
+        Finding(name, "unverified", "contract_error", basis=basis, seen=why)
+        for name, why in case.errors
+    ]
+    findings += _unreadable(case)
+    changes: list[Change] = []
+    status: Status = "unverified"
+    if case.errors:  # row 3
+        reason = "contract_error"
+    elif findings:  # row 4
+        reason = "source_unreadable"
+    else:
+        changes = [*_changes(terms, case, terms.ignore), *case.watched]
+        if case.failure:
+            reason = _judge_failure(terms, case, changes, findings, basis)
+        else:
+            status, reason = _judge_success(terms, case, findings, basis)
+    ruling = Ruling(terms, case, changes, reason)
+    return Verdict(status, reason, basis, tuple(findings), case.tool, ruling)
+
+
+def _judge_failure(
+    terms: Terms, case: Case, changes: list[Change], findings: list[Finding], basis: Basis
+) -> str:
+    findings.append(
+        Finding("succeeded", "unverified", "action_failed", "error", basis, "", *[case.failure] * 2)
+    )
+    if case.before and not changes:  # row 5
+        return "action_failed"
+    now, then = _scope(terms, case), _scope(terms, case, before_twice=True)
+    came_to_hold = [
+        Finding(each.name, "verified", "applied_despite_failure", "error", basis, each.promise)
+        for each in terms.effect
+        if ask(each.test, now).holds and not ask(each.test, then).holds
+    ]
+    findings += came_to_hold
+    findings += _side_effects(terms, case, basis, "unverified")
+    return "applied_despite_failure" if came_to_hold else "outcome_unknown"  # rows 6 and 7
+
+
+def _judge_success(
+    terms: Terms, case: Case, findings: list[Finding], basis: Basis
+) -> tuple[Status, str]:
+    scope = _scope(terms, case)
+    findings += [_test(each, scope, terms, basis, "effect_missing") for each in terms.effect]
+    effect_holds = all(finding.status == "verified" for finding in findings)
+    looked = bool(scope.after._looked_at)
+    findings += [_test(each, scope, terms, basis, "invariant_broken") for each in terms.invariants]
+    findings += _side_effects(terms, case, basis, "gap")
+
+    if terms.pending and not case.overdue:
+        when, waiting = terms.pending.when, _scope(terms, case)
+        answer = ask(when.test, waiting)
+        # One that reads only the tool's answer, such as a 202, would hold for ever.
+        if answer.holds and (waiting.after._looked_at or not effect_holds):  # row 8
+            _withdraw(findings, "pending")
+            return "unverified", "pending"
+        if answer.holds is None:
+            findings.append(
+                Finding("pending", "unverified", "contract_error", basis=basis, seen=answer.seen)
+            )
+    reasons = {finding.reason for finding in findings}
+    for gap in ("effect_missing", "invariant_broken", "side_effect"):
+        if gap in reasons and case.other_writer:  # row 9
+            _withdraw(findings, "concurrent_change")
+            words = ["", case.other_writer, case.other_writer]
+            findings.append(
+                Finding("another writer", "unverified", "concurrent_change", "error", basis, *words)
+            )
+            return "unverified", "concurrent_change"
+        if gap in reasons:  # rows 10, 11 and 12
+            return "gap", gap
+    if "contract_error" in reasons:  # row 13
+        return "unverified", "contract_error"
+    if not terms.allow_empty and _no_target(terms, case):  # row 14
+        return "unverified", "no_target"
+    if not looked:  # row 13 again: an effect that cannot fail is in error
+        findings.append(Finding("effect", "unverified", "contract_error", basis=basis, seen=_BLIND))
+        return "unverified", "contract_error"
+    baseline = any(name in case.before for name in terms.reads)
+    then = _scope(terms, case, before_twice=True)
+    held_before = baseline and all(ask(each.test, then).holds for each in terms.effect)
+    if terms.must_change and (held_before or not baseline):  # row 15
+        return "unverified", "unchanged"
+    if held_before:  # row 16
+        return "verified", "already_held"
+    if not baseline:  # row 17
+        return "verified", "no_baseline"
+    return "verified", "effect_present"  # row 18
+
+
+def _scope(terms: Terms, case: Case, *, before_twice: bool = False) -> Scope:
+    after = State(case.before if before_twice else case.after)
+    return Scope(State(case.before), after, case.args, case.result, terms.creates, terms.ignore)
+
+
+def _test(condition: Condition, scope: Scope, terms: Terms, basis: Basis, gap: str) -> Finding:
+    looked_before, scope.after._looked_at = scope.after._looked_at, set()
+    holds, seen, hint = ask(condition.test, scope)
+    looked_at = scope.after._looked_at
+    scope.after._looked_at = looked_before | looked_at
+    name, promise = condition.name, condition.promise
+    if holds:
+        return Finding(name, "verified", "", "error", basis, promise, seen)
+    if holds is None:
+        return Finding(name, "unverified", "contract_error", "error", basis, promise, seen)
+    places = [
+        f"{name} (source {read.source})" if read.source else name
+        for name, read in terms.reads.items()
+        if name in looked_at and "clause" not in read.options
+    ]
+    where = f"does not hold for {', '.join(places)}" if places else ""
+    return Finding(name, "gap", gap, "error", basis, promise, seen or where, hint or where)
+
+
+def _withdraw(findings: list[Finding], reason: str) -> None:
+    """Where the verdict accuses nobody, neither do its Findings."""
+    findings[:] = [
+        Finding(f.name, "unverified", reason, f.severity, f.basis, f.expected, f.seen, f.hint)
+        if f.status == "gap"
+        else f
+        for f in findings
+    ]
+
+
+def _basis(case: Case) -> Basis:
+    return weakest([seen.basis for seen in (case.after or case.before).values()])
+
+
+def _unreadable(case: Case) -> list[Finding]:
+    return [
+        Finding(
+            f"read {name} {when} the call",
+            "unverified",
+            "source_unreadable",
+            basis=seen.basis,
+            seen=seen.why,
+            hint="could not be read",
+        )
+        for when, state in (("before", case.before), ("after", case.after))
+        for name, seen in state.items()
+        if seen.state == "unreadable"
+    ]
+
+
+def _changes(terms: Terms, case: Case, skip: Patterns) -> list[Change]:
+    return [
+        change
+        for name, seen in case.before.items()
+        if name in terms.reads and name in case.after
+        for change in diff(name, seen, case.after[name], skip)
+    ]
+
+
+def _side_effects(terms: Terms, case: Case, basis: Basis, status: Status) -> list[Finding]:
+    findings = []
+    if terms.may_change is not None:
+        stray = [
+            f"{c.field} {c.kind}{f' ({c.row})' if c.row else ''}"
+            for c in _changes(terms, case, terms.ignore + terms.may_change)
+            if not (c.read == terms.creates and c.kind == "added")
+        ]
+        allowed = some(".".join(path) for path in terms.may_change)
+        promise = f"nothing changes but {allowed}" if allowed else "nothing changes"
+        findings.append(_side_effect("may_change", promise, some(stray), basis, status))
+    for table in terms.watch:
+        rows = [f"{c.row} {c.kind}" for c in case.watched if c.read == table]
+        promise = f"no other row of {table} changes; no table outside `watch` is looked at"
+        findings.append(_side_effect(f"watch {table}", promise, some(rows), basis, status))
+    return findings
+
+
+def _side_effect(name: str, promise: str, stray: str, basis: Basis, status: Status) -> Finding:
+    if stray:
+        return Finding(name, status, "side_effect", "error", basis, promise, stray, stray)
+    return Finding(name, "verified", "", "error", basis, promise)
+
+
+def _no_target(terms: Terms, case: Case) -> bool:
+    for name in terms.reads:
+        after = case.after[name]
+        before = case.before.get(name, after)
+        # An empty folder that came into being is a target.
+        if not (before.empty and after.empty and before.state == after.state):
+            return False
+    return True

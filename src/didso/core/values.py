@@ -1,0 +1,243 @@
+"""Copies arguments, results and reads into plain, read-only data, and looks into it."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime as dt
+import enum
+import json
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from decimal import Decimal
+from types import SimpleNamespace
+from typing import Any, NoReturn
+from uuid import UUID
+
+from didso.core import limits
+from didso.core.errors import Error, did_you_mean
+from didso.core.exact import LOOKS_TYPED, Exact, Real, Single, Text
+
+
+class Missing(Error, LookupError):
+    """A name that isn't there."""
+
+
+class Nothing(Missing):
+    """A look into an empty list or a null."""
+
+
+class TooDeep(Error):
+    """Data nested past the limit, or holding itself."""
+
+
+def _read_only(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
+    raise TypeError("what a condition is shown is read-only; copy it first")
+
+
+class Record(dict[Any, Any]):
+    """A read-only dict whose keys are attributes too."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __ior__ = _read_only
+    clear = pop = popitem = setdefault = update = _read_only
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self:
+            return self[name]
+        raise AttributeError(f"there is no field {name!r}{did_you_mean(name, self)}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class Partial(Record):
+    """Arguments, or a pydantic model, of which some were left to their defaults."""
+
+    __slots__ = ("_omitted",)
+    _omitted: Collection[str]
+
+
+def partial(record: Record, omitted: Collection[str]) -> Record:
+    """The record, remembering which of its fields nobody passed."""
+    if not omitted:
+        return record
+    made = Partial(record)
+    made._omitted = omitted
+    return made
+
+
+def passed(record: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The fields that were really passed: null differs from omitted."""
+    omitted = record._omitted if isinstance(record, Partial) else ()
+    return {name: value for name, value in record.items() if name not in omitted}
+
+
+class Items(list[Any]):
+    """A read-only list."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _read_only
+    append = clear = extend = insert = pop = remove = reverse = sort = _read_only
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+NOT_DATA: Any = object()
+"""What `plain` gives for a connection, an iterator or any other live object."""
+
+_FINISHED = frozenset(
+    {int, bool, type(None), bytes, Text, Real, Single, Exact, Record, Partial, Items}
+)
+
+
+def leave_out(value: Any) -> Any:
+    """For `plain`: drop an object that is not data."""
+    return NOT_DATA
+
+
+def keep(value: Any) -> Any:
+    """For `plain`: keep an object that is not data as it is."""
+    return value
+
+
+def plain(value: Any, objects: Callable[[Any], Any] = leave_out, depth: int = 0) -> Any:
+    """A deep, read-only copy. `objects` says what becomes of those that are not data."""
+    kind = type(value)
+    if kind is str:
+        return Text(value) if LOOKS_TYPED(value) else value
+    if kind in _FINISHED:
+        return value
+    if kind is float:
+        return Real(value)
+    if depth >= limits.NESTING:
+        raise TooDeep(f"data is nested more than {limits.NESTING} levels deep")
+    if kind is list:
+        copies = [plain(item, objects, depth + 1) for item in value]
+        return Items([item for item in copies if item is not NOT_DATA])
+    if kind is dict:
+        return Record(
+            {
+                key: copy
+                for key, item in value.items()
+                if (copy := plain(item, objects, depth + 1)) is not NOT_DATA
+            }
+        )
+    simpler = _simplify(value)
+    if simpler is NOT_DATA:
+        return objects(value)
+    copy = value if simpler is value else plain(simpler, objects, depth)
+    given = getattr(value, "__pydantic_fields_set__", None)
+    return copy if given is None else partial(copy, copy.keys() - given)
+
+
+def _simplify(value: Any) -> Any:
+    """One step towards built-in types; the value itself when it is a finished scalar."""
+    if isinstance(value, dt.date | dt.time | dt.timedelta | UUID):
+        return value
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, Decimal):
+        return Exact(value)
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, SimpleNamespace):
+        return dict(vars(value))
+    if (names := _field_names(type(value))) is not None:
+        found = {name: getattr(value, name, NOT_DATA) for name in names}
+        return found | (getattr(value, "__pydantic_extra__", None) or {})
+    if isinstance(value, list | tuple | range):
+        return list(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+        return value.tolist()
+    return NOT_DATA
+
+
+def _field_names(kind: type) -> Iterable[str] | None:
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    if hasattr(kind, "__attrs_attrs__"):
+        return [field.name for field in kind.__attrs_attrs__]
+    # pydantic 2 and 1, msgspec and named tuples
+    for attribute in ("model_fields", "__fields__", "__struct_fields__", "_fields"):
+        names = getattr(kind, attribute, None)
+        if isinstance(names, dict | tuple):
+            return names
+    return None
+
+
+def dig(value: Any, key: Any) -> Any:
+    """`value`'s part called `key`: a key, an index, an attribute, or a key of JSON text."""
+    if isinstance(value, Mapping):
+        if key in value:
+            return value[key]
+        for name, item in value.items():
+            if plain(name) == key:
+                return item
+        raise Missing(f"there is no {key!r}{did_you_mean(str(key), value)}")
+    if value is None:
+        raise Nothing(f"asked for {key!r} of something that is absent or null")
+    if isinstance(value, list | tuple) and not isinstance(key, str):
+        try:
+            return value[key]
+        except IndexError:
+            raise Nothing(f"asked for item {key} of a list of {len(value)}") from None
+    if isinstance(value, str | bytes):
+        return dig(_decoded(value, key), key)
+    return _attribute(value, key)
+
+
+def _decoded(text: str | bytes, key: Any) -> Any:
+    try:
+        decoded = json.loads(text)
+    except (ValueError, RecursionError):
+        decoded = None
+    if not isinstance(decoded, dict | list):
+        raise Missing(f"asked for {key!r} of text that is not a JSON object")
+    return plain(decoded)
+
+
+def _attribute(value: Any, key: Any) -> Any:
+    if isinstance(key, str) and not key.startswith("_"):
+        found = getattr(value, key, NOT_DATA)
+        if found is not NOT_DATA and not callable(found):
+            return plain(found, keep)
+        if hasattr(value, "status_code") and callable(getattr(value, "json", None)):
+            return dig(plain(value.json()), key)
+    if isinstance(value, list):
+        raise Missing(f"asked for {key!r} of a list; take one row first, as in [0].{key}")
+    raise Missing(f"asked for {key!r} of {type(value).__name__}, which has none")
+
+
+def show(value: Any, width: int = 200) -> str:
+    """A value on one line, for messages."""
+    if isinstance(value, dt.date | dt.time | UUID):
+        text = str(value)
+    else:
+        try:
+            text = repr(value)
+        except Exception:
+            text = f"<{type(value).__name__}>"
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def some(items: Iterable[str], most: int = 10) -> str:
+    """The first few items, and how many more there are."""
+    listed = list(items)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, in the plural when it needs to be."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
