@@ -1,0 +1,230 @@
+"""Reads a JSON API: retries, redirects, pages, and telling absent from hidden."""
+
+from __future__ import annotations
+
+import email.utils
+import json
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC
+from typing import Any
+
+import httpx2
+
+from didso.core import limits
+from didso.core.errors import ContractError
+from didso.core.locators import as_text
+from didso.core.reads import Observation, Request
+from didso.core.values import Missing, dig
+from didso.sources import steps
+from didso.sources.http import Clients, Fetch, Reply
+from didso.sources.source import ABSENT, Caps, Source, Unreadable
+from didso.sources.steps import Clock, Steps, Wait
+from didso.sources.tokens import Tokens
+
+_TRY_AGAIN = (429, 500, 502, 503, 504)
+_FIRST_PAUSE = 0.1
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [ -~\t]*", re.ASCII)
+
+
+class Rest(Source):
+    """An API under one base URL. Its credentials go to that origin and no other."""
+
+    kinds = ("resource",)
+
+    def __init__(self, url: str, settings: Mapping[str, Any], caps: Caps, clock: Clock) -> None:
+        self.caps, self._clock = caps, clock
+        try:
+            base = httpx2.URL(url)
+        except httpx2.InvalidURL:
+            base = httpx2.URL()
+        if not base.host:
+            raise ContractError("the URL is not valid")
+        self._base = base
+        self._prefix = str(base.copy_with(query=None, fragment=None)).rstrip("/")
+        self._headers = {"accept": "application/json"}
+        for name, value in settings.get("headers", {}).items():
+            # The client's own complaint would repeat the value, which may be a secret.
+            if not isinstance(value, str) or not _HEADER.fullmatch(f"{name}: {value.strip()}"):
+                raise ContractError(f"the header {name!r} must be one line of ASCII text")
+            self._headers[name.lower()] = value.strip()
+        self._absent = tuple(settings.get("absent", ()))
+        if wrong := [code for code in self._absent if code not in (204, 404, 410)]:
+            raise ContractError(f"absent may list 204, 404 and 410; {wrong[0]!r} can't mean absent")
+        self._retries = settings.get("retries", limits.HTTP_RETRIES)
+        self._clients = Clients()
+        given = settings.get("token") or settings.get("oauth")
+        self._tokens = Tokens(given, self._clients, caps, clock) if given else None
+
+    def observe(self, requests: Sequence[Request], before: bool) -> list[Observation]:
+        return [steps.run(self._observe(request)) for request in requests]
+
+    async def aobserve(self, requests: Sequence[Request], before: bool) -> list[Observation]:
+        return [await steps.arun(self._observe(request)) for request in requests]
+
+    def close(self) -> None:
+        self._clients.pool.close()
+
+    def _observe(self, request: Request) -> Steps[Observation]:
+        try:
+            return self.seen((yield from self._read(request)), request)
+        except Exception as error:
+            return self.unreadable(error)
+
+    def _url(self, path: Any) -> httpx2.URL:
+        url = httpx2.URL(f"{self._prefix}/{as_text(path).lstrip('/')}")
+        return url.copy_merge_params(self._base.params) if self._base.query else url
+
+    def _read(self, request: Request) -> Steps[Any]:
+        url = self._url(request.target)
+        if query := {name: _parameter(value) for name, op, value in request.filters if op}:
+            url = url.copy_merge_params({k: v for k, v in query.items() if v is not None})
+        reply = yield from self._get(url)
+        status = reply.response.status_code
+        if status in self._absent:
+            return ABSENT
+        if status in (404, 410):
+            if request.get("parent") is None:
+                raise Unreadable(
+                    f"{url.path} answered {status}, which may be a wrong path or a missing right; "
+                    f"if it means absent, give the source `absent = [{status}]` or the read a "
+                    "`parent`"
+                )
+            _document((yield from self._get(self._url(request.get("parent")))))
+            return ABSENT
+        return (yield from self._pages(url, reply, request.read.options))
+
+    def _pages(self, first: httpx2.URL, reply: Reply, options: Mapping[str, Any]) -> Steps[Any]:
+        rows: list[Any] = []
+        size, visited = 0, {first}
+        while True:
+            document = _document(reply)
+            data = _part(document, options["unwrap"]) if "unwrap" in options else document
+            following = _next_page(first, reply.response, document, options.get("cursor"))
+            if not isinstance(data, list):
+                if following is not None:
+                    raise Unreadable("the answer has more pages; `unwrap` must name its list")
+                if len(visited) > 1:
+                    raise Unreadable("a later page is not a list")
+                return data
+            rows += data
+            size += len(reply.body)
+            self.caps.check(len(rows), size)
+            if following is None:
+                return rows
+            if following in visited or len(visited) >= limits.HTTP_PAGES:
+                raise Unreadable(f"the pages repeat, or are more than {limits.HTTP_PAGES}")
+            visited.add(following)
+            reply = yield from self._get(following)
+
+    def _get(self, url: httpx2.URL) -> Steps[Reply]:
+        for _ in range(limits.HTTP_REDIRECTS + 1):
+            base = self._base
+            if (url.scheme, url.host, url.port) != (base.scheme, base.host, base.port):
+                raise Unreadable(f"a redirect or next page leads to another origin, {url.host}")
+            reply = yield from self._authorised(url)
+            if not reply.response.has_redirect_location:
+                return reply
+            url = url.join(reply.response.headers["location"])
+        raise Unreadable(f"more than {limits.HTTP_REDIRECTS} redirects")
+
+    def _authorised(self, url: httpx2.URL) -> Steps[Reply]:
+        if self._tokens is None:
+            return (yield from self._patiently(url, self._headers))
+        token = ""
+        for _ in range(2):
+            token = yield from self._tokens.get(refused=token)
+            headers = self._headers | {"authorization": f"Bearer {token}"}
+            reply = yield from self._patiently(url, headers)
+            if reply.response.status_code != 401:
+                break
+        return reply
+
+    def _patiently(self, url: httpx2.URL, headers: Mapping[str, str]) -> Steps[Reply]:
+        """Retry what may pass, waiting no longer in all than the timeout."""
+        attempt, waited = 0, 0.0
+        while True:
+            last, pause = attempt >= self._retries, _FIRST_PAUSE * 2**attempt
+            try:
+                reply: Reply = yield Fetch(self._clients, url, headers, self.caps)
+            except httpx2.TimeoutException:
+                raise Unreadable(f"no answer within {self.caps.timeout:g}s (timeout)") from None
+            except (httpx2.NetworkError, httpx2.RemoteProtocolError):
+                if last or waited + pause > self.caps.timeout:
+                    raise
+            else:
+                status, asked = reply.response.status_code, self._retry_after(reply.response)
+                # GitHub's secondary rate limit is a 403 with Retry-After.
+                passing = status in _TRY_AGAIN or (status == 403 and asked is not None)
+                pause = pause if asked is None else asked
+                if last or not passing or waited + pause > self.caps.timeout:
+                    return reply
+            yield Wait(self._clock, pause)
+            attempt, waited = attempt + 1, waited + pause
+
+    def _retry_after(self, response: httpx2.Response) -> float | None:
+        """RFC 9110, section 10.2.3: seconds, or a date, which is by the server's clock."""
+        asked = response.headers.get("retry-after", "").strip()
+        if not asked:
+            return None
+        if asked.isascii() and asked.isdigit():
+            return float(asked)
+        until, now = _http_date(asked), _http_date(response.headers.get("date", ""))
+        return None if until is None else max(until - (now or self._clock.now()), 0.0)
+
+
+def _http_date(text: str) -> float | None:
+    try:
+        moment = email.utils.parsedate_to_datetime(text)
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _parameter(value: Any) -> Any:
+    if isinstance(value, list):
+        if not value:
+            raise Unreadable("an empty list in the query would select everything")
+        return [as_text(item) for item in value]
+    return None if value is None else as_text(value)
+
+
+def _document(reply: Reply) -> Any:
+    response = reply.response
+    # A 202 has no state to show yet, and a 206 only part of it.
+    if response.status_code not in (200, 203):
+        raise Unreadable(f"{response.url.path} answered {response.status_code}")
+    try:
+        return json.loads(reply.body)
+    except RecursionError:
+        raise Unreadable(f"the answer is nested more than {limits.NESTING} levels deep") from None
+    except ValueError:
+        kind = response.headers.get("content-type", "something")
+        raise Unreadable(f"{response.url.path} answered with {kind}, not JSON: a login?") from None
+
+
+def _part(document: Any, path: str) -> Any:
+    for name in path.split("."):
+        document = dig(document, int(name) if name.isdecimal() else name)
+    return document
+
+
+def _next_page(
+    first: httpx2.URL, response: httpx2.Response, document: Any, cursor: Mapping[str, str] | None
+) -> httpx2.URL | None:
+    if cursor is None:
+        links = response.links.values() if "link" in response.headers else ()
+        found = [link for link in links if "next" in link.get("rel", "").lower().split()]
+        return response.url.join(found[0]["url"]) if found else None
+    more = _part(document, cursor["more"]) if "more" in cursor else None
+    try:
+        value = _part(document, cursor["field"])
+    except Missing:
+        value = None
+    if more is False or value in (None, ""):
+        if more:
+            raise Unreadable(f"the answer says there is more, but has no {cursor['field']!r}")
+        return None
+    if "param" in cursor:
+        return first.copy_set_param(cursor["param"], as_text(value))
+    return response.url.join(as_text(value))

@@ -1,0 +1,239 @@
+"""Reads SQLite, on a read-only connection of its own or on the caller's."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime as dt
+import json
+import os
+import re
+import sqlite3
+import stat
+import time
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from didso.core.errors import did_you_mean
+from didso.core.exact import Text, is_numeric_text
+from didso.core.reads import Observation, Request
+from didso.sources.files import resolve
+from didso.sources.pool import Pool
+from didso.sources.source import Caps, Source, Unreadable
+from didso.sources.sql import Mark, Session, SqlSource
+from didso.sources.statements import Table, quote
+
+_TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+_CHECK_TIME_EVERY = 50_000
+
+
+class SqliteSession(Session):
+    """SQLite's dialect."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.deadline = 0.0
+
+    @contextlib.contextmanager
+    def snapshot(self, several: bool, seconds: float) -> Iterator[None]:
+        self.deadline = time.monotonic() + seconds
+        begin = several and not self.connection.in_transaction
+        if begin:
+            self.connection.execute("BEGIN")
+        try:
+            yield
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_INTERRUPT":
+                raise Unreadable(f"no answer within {seconds:g}s (timeout)") from None
+            raise
+        finally:
+            if begin and self.connection.in_transaction:
+                self.connection.execute("ROLLBACK")
+
+    def fetch(self, sql: str, values: list[Any]) -> Any:
+        cursor = self.connection.cursor()
+        cursor.row_factory = None
+        try:
+            cursor.execute(sql, values)
+            if cursor.description is None:
+                raise Unreadable("the statement is not a query")
+            yield [column[0] for column in cursor.description]
+            yield from cursor
+        finally:
+            cursor.close()
+
+    def _all(self, sql: str, *values: Any) -> list[Any]:
+        return list(self.fetch(sql, list(values)))[1:]
+
+    def describe(self, table: str) -> Table:
+        # Hidden columns of virtual tables are 1; generated columns, which `*` shows, are 2 and 3.
+        info = "SELECT name, type, pk FROM pragma_table_xinfo(?, ?) WHERE hidden != 1"
+        sql, columns = quote(table), self._all(info, table, None)
+        schema, _, name = table.partition(".")
+        if not columns and name:
+            sql, columns = f"{quote(schema)}.{quote(name)}", self._all(info, name, schema)
+        if not columns:
+            known = [name for (name,) in self._all(_TABLES)]
+            raise Unreadable(f"there is no table {table!r}{did_you_mean(table, known)}")
+        key = tuple(name for name, _, place in sorted(columns, key=lambda c: c[2]) if place)
+        return Table(table, sql, {name: kind.upper() for name, kind, _ in columns}, key)
+
+    def mark(self, values: list[Any], value: Any) -> str:
+        if isinstance(value, Decimal):
+            whole = value.is_finite() and value == int(value) and abs(int(value)) < 2**63
+            value = int(value) if whole else float(value)
+        elif isinstance(value, int) and not -(2**63) <= value < 2**63:
+            value = str(value)
+        elif isinstance(value, dict | list):
+            value = json.dumps(value, default=str)
+        elif isinstance(value, dt.date | dt.time | UUID):
+            value = str(value)
+        values.append(value)
+        return "?"
+
+    def spellings(self, value: Any, declared: str) -> list[Any]:
+        """SQLite has no type for these, and converts nothing for a column with no declared type."""
+        if type(value) is str or (declared and type(value) is int):
+            return [value]
+        moment = _moment(value)
+        if moment is not None:
+            spelled = [moment.isoformat(), moment.isoformat(" ")]
+            return [value, *spelled, *(each.replace("+00:00", "Z") for each in spelled)]
+        if isinstance(value, UUID) or (isinstance(value, Text) and len(value) == 36):
+            with contextlib.suppress(ValueError):
+                unique = UUID(str(value))
+                return [str(value), str(unique), unique.hex, unique.bytes]
+        if isinstance(value, int | float | Decimal):
+            return [value, str(value)]
+        if is_numeric_text(value) and declared in ("", "ANY", "BLOB"):
+            return [value, Decimal(value)]
+        if declared.startswith("BOOL") and value in ("true", "false"):
+            return [value, value == "true"]
+        return [value]
+
+    def ordered(self, column: str, operator: str, value: Any, mark: Mark) -> str:
+        if operator != "like" and (moment := _moment(value)) is not None:
+            return f"julianday({column}) {operator} julianday({mark(moment)})"
+        return super().ordered(column, operator, value, mark)
+
+    def identifier(self, name: str) -> str:
+        # An unknown name in double quotes would be taken for a string; in backticks it is an error.
+        return "`" + name.replace("`", "``") + "`"
+
+    def decoders(self, tables: list[Table]) -> dict[str, Callable[[Any], Any]]:
+        return {
+            name: _DECODERS[kind]
+            for table in tables
+            for name, kind in table.types.items()
+            if kind in _DECODERS
+        }
+
+    def tables_in(self, sql: str) -> list[str]:
+        words = set(re.findall(r"\w+", sql.lower()))
+        return [name for (name,) in self._all(_TABLES) if name.lower() in words]
+
+    def digests(self, table: Table, columns: list[str], limit: int) -> Iterator[tuple[Any, ...]]:
+        shown = ", ".join(f"t.{quote(name)}" for name in (*table.key, *columns))
+        rows = self.fetch(f"SELECT {shown} FROM {table.sql} AS t LIMIT {limit}", [])
+        next(rows)
+        size = len(table.key)
+        # Through repr, since -1 and -2 have one hash.
+        return ((*row[:size], hash(repr(row))) for row in rows)
+
+
+def _moment(value: Any) -> dt.datetime | None:
+    if isinstance(value, Text) and value[10:11] in ("T", " ") and value[4:5] == "-":
+        with contextlib.suppress(ValueError):
+            return dt.datetime.fromisoformat(value)
+    return value if isinstance(value, dt.datetime) else None
+
+
+def _json(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str | bytes) else value
+    except ValueError:
+        return value
+
+
+def _boolean(value: Any) -> Any:
+    return bool(value) if value in (0, 1) else value
+
+
+_DECODERS = {"JSON": _json, "JSONB": _json, "BOOL": _boolean, "BOOLEAN": _boolean}
+
+
+class _OwnSession(SqliteSession):
+    def __init__(self, path: str, identity: tuple[int, int], caps: Caps) -> None:
+        uri = f"{Path(path).as_uri()}?mode=ro"
+        super().__init__(
+            sqlite3.connect(
+                uri, uri=True, timeout=caps.timeout, isolation_level=None, check_same_thread=False
+            )
+        )
+        self.identity = identity
+        self.connection.set_progress_handler(
+            lambda: time.monotonic() > self.deadline, _CHECK_TIME_EVERY
+        )
+        self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        length = min(max(caps.max_bytes, 2**20), 2**31 - 1)
+        self.connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, length)
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+class Sqlite(SqlSource):
+    """A database file, by its absolute path."""
+
+    def __init__(self, path: str, caps: Caps) -> None:
+        super().__init__(caps)
+        self._path = path
+        self._pool = Pool()
+
+    def in_session(self, work: Callable[[Session], Any]) -> Any:
+        try:
+            status = os.stat(self._path)
+        except FileNotFoundError:
+            raise Unreadable(f"there is no database at {self._path}") from None
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable(f"{self._path} is not a database file")
+        identity = (status.st_dev, status.st_ino)
+        session = self._pool.take()
+        if session is not None and session.identity != identity:
+            # The file was replaced, and open connections would go on reading the old one.
+            session.close()
+            self.close()
+            session = None
+        session = session or _OwnSession(self._path, identity, self.caps)
+        try:
+            answer = work(session)
+        except BaseException:
+            session.close()
+            raise
+        self._pool.give_back(session)
+        return answer
+
+    def close(self) -> None:
+        self._pool.close()
+        self._tables = {}
+
+
+class SqliteFiles(Source):
+    """The databases that clauses name by path."""
+
+    kinds = ("rows",)
+
+    def observe(self, requests: Sequence[Request], before: bool) -> list[Observation]:
+        try:
+            paths = [resolve(request.get("database"), request.folder) for request in requests]
+        except Exception as error:
+            return [self.unreadable(error)] * len(requests)
+        seen: dict[int, Observation] = {}
+        for path in dict.fromkeys(paths):
+            places = [place for place, each in enumerate(paths) if each == path]
+            with contextlib.closing(Sqlite(path, self.caps)) as database:
+                observations = database.observe([requests[place] for place in places], before)
+            seen.update(zip(places, observations, strict=True))
+        return [seen[place] for place in range(len(requests))]

@@ -1,0 +1,69 @@
+"""Builds SQL in which every name is quoted and every value is a parameter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from didso.core.errors import did_you_mean
+from didso.sources.source import Unreadable
+
+_TOKEN = re.compile(
+    r"""--[^\n]* | /\*.*?(?:\*/|\Z)
+      | \b[eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | `[^`]*`
+      | \$(?P<tag>[A-Za-z_]*)\$.*?\$(?P=tag)\$
+      | "(?P<name>(?:[^"]|"")*)"
+      | :: | (?<![\w\]]):(?P<parameter>[^\W\d]\w*)""",
+    re.DOTALL | re.VERBOSE,
+)
+
+
+def quote(name: str) -> str:
+    """An identifier."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def parameter_names(sql: str) -> list[str]:
+    """The `:names` in a query, outside its strings and comments."""
+    return list(dict.fromkeys(m["parameter"] for m in _TOKEN.finditer(sql) if m["parameter"]))
+
+
+def bind_query(
+    sql: str,
+    values: Mapping[str, Any],
+    mark: Callable[[Any], str],
+    identifier: Callable[[str], str],
+) -> str:
+    """Put `mark(value)` for each `:name`; a list becomes one for each item, as in `IN (:ids)`."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        if match["name"] is not None:
+            return identifier(match["name"].replace('""', '"'))
+        if not match["parameter"]:
+            return match[0]
+        value = values[match["parameter"]]
+        if value == []:
+            raise Unreadable(f":{match['parameter']} is an empty list, which SQL cannot spell")
+        return ", ".join(map(mark, value if isinstance(value, list) else [value]))
+
+    return _TOKEN.sub(rewrite, sql)
+
+
+class Table(NamedTuple):
+    """A table or view, as the database describes it."""
+
+    name: str
+    sql: str
+    types: dict[str, str]
+    """Each column's declared type, in capitals."""
+    key: tuple[str, ...]
+
+    def column(self, name: str) -> str:
+        """The column's own spelling. SQLite would take an unknown quoted name for a string."""
+        if name in self.types:
+            return name
+        alike = [column for column in self.types if column.lower() == name.lower()]
+        if len(alike) == 1:
+            return alike[0]
+        raise Unreadable(f"{self.name} has no column {name!r}{did_you_mean(name, self.types)}")

@@ -1,0 +1,111 @@
+"""Runs a generator of steps, blocking or on an event loop, so that both share its decisions.
+
+A step's result is sent into the generator and its exception thrown in, cancellation included.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Step(Protocol):
+    """One piece of I/O, in both manners."""
+
+    def run(self) -> Any: ...
+
+    async def arun(self) -> Any: ...
+
+
+Steps = Generator[Step, Any, T]
+
+
+def run(steps: Steps[T]) -> T:
+    """Take each step on this thread."""
+    advance: Callable[[Any], Step] = steps.send
+    outcome: Any = None
+    while True:
+        try:
+            step = advance(outcome)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        try:
+            advance, outcome = steps.send, step.run()
+        except BaseException as error:
+            advance, outcome = steps.throw, error
+
+
+async def arun(steps: Steps[T]) -> T:
+    """Take each step without blocking the event loop."""
+    advance: Callable[[Any], Step] = steps.send
+    outcome: Any = None
+    while True:
+        try:
+            step = advance(outcome)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        try:
+            advance, outcome = steps.send, await step.arun()
+        except BaseException as error:
+            advance, outcome = steps.throw, error
+
+
+class Clock:
+    """The time, and waiting. `didso.testing.Clock` takes the waiting out."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def asleep(self, seconds: float) -> None:
+        import asyncio
+
+        await asyncio.sleep(seconds)
+
+
+class Wait(NamedTuple):
+    """A pause."""
+
+    clock: Clock
+    seconds: float
+
+    def run(self) -> None:
+        self.clock.sleep(self.seconds)
+
+    async def arun(self) -> None:
+        await self.clock.asleep(self.seconds)
+
+
+class Call(NamedTuple):
+    """A call of any function. On an event loop a plain one runs in a thread."""
+
+    function: Callable[[], Any]
+    must_run: bool = False
+    """It is made even if the task is cancelled while it waits for a thread."""
+
+    def run(self) -> Any:
+        answer = self.function()
+        if hasattr(answer, "__await__"):
+            getattr(answer, "close", lambda: None)()
+            raise TypeError("it returned a coroutine, which only an async tool can await")
+        return answer
+
+    async def arun(self) -> Any:
+        import asyncio
+        import inspect
+
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function()
+        if self.must_run:
+            threaded = asyncio.get_running_loop().run_in_executor(None, self.function)
+            return await asyncio.shield(threaded)
+        answer = await asyncio.to_thread(self.function)
+        return await answer if inspect.isawaitable(answer) else answer
