@@ -1,0 +1,92 @@
+"""Turns a user's function or expression into something that takes a Scope."""
+
+from __future__ import annotations
+
+import inspect
+import linecache
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from didso.core.conditions import Scope
+from didso.core.errors import ContractError, did_you_mean
+from didso.core.locators import Reference
+
+CONDITION = ("before", "after", "args", "result", "new")
+_BY_PLACE = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+_STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+class Compiled(NamedTuple):
+    """A function of a Scope, its text, and what it refers to."""
+
+    run: Callable[[Scope], Any]
+    text: str
+    references: tuple[Reference, ...]
+
+
+def compile_test(given: Any, names: tuple[str, ...], what: str) -> Compiled:
+    """A function takes any of `names` by name, or else the first of them by position."""
+    if isinstance(given, str):
+        from didso.text.expressions import Expression
+
+        try:
+            expression = Expression(given, names)
+        except ContractError as error:
+            raise ContractError(f"{what}: {error}") from None
+        return Compiled(expression, expression.text, expression.references)
+    if not callable(given):
+        found = type(given).__name__
+        raise ContractError(f"{what}: expected a function or an expression, found {found}")
+    wanted, by_name = _parameters(given, names, what)
+
+    def run(scope: Scope) -> Any:
+        if by_name:
+            return given(**{name: getattr(scope, name) for name in wanted})
+        return given(*[getattr(scope, name) for name in wanted])
+
+    return Compiled(run, source_text(given), tuple(map(Reference, wanted)))
+
+
+def _parameters(function: Any, names: tuple[str, ...], what: str) -> tuple[list[str], bool]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # a built-in such as bool
+        return [names[0]], False
+    named = [p for p in parameters if p.kind not in _STARRED]
+    wanted = [p for p in named if p.default is p.empty or p.name in names]
+    starred = {p.kind for p in parameters} - {p.kind for p in named}
+    if all(p.name in names and p.kind != p.POSITIONAL_ONLY for p in wanted):
+        if inspect.Parameter.VAR_KEYWORD in starred:
+            return list(dict.fromkeys([*(p.name for p in wanted), *names[:3]])), True
+        if wanted or not starred:
+            return [p.name for p in wanted], True
+    count = max(len(wanted), len(names[:3]) if inspect.Parameter.VAR_POSITIONAL in starred else 0)
+    for place, parameter in enumerate(wanted):
+        name = parameter.name
+        if parameter.kind not in _BY_PLACE or place >= len(names) or name in names[place + 1 :]:
+            stray = next((p.name for p in wanted if p.name not in names), name)
+            raise ContractError(f"{what} takes the unknown {stray!r}{did_you_mean(stray, names)}")
+    return list(names[:count]), False
+
+
+def name_of(function: Any, otherwise: str) -> str:
+    """A function's name, where it has a telling one."""
+    name = getattr(function, "__name__", "")
+    return name if name.isidentifier() else otherwise
+
+
+def source_text(function: Any) -> str:
+    """A lambda's body, or a function's first line of documentation, or its name."""
+    code = getattr(function, "__code__", None)
+    if code is None or code.co_name != "<lambda>":
+        documented = inspect.getdoc(function) if code else None
+        return documented.splitlines()[0] if documented else name_of(function, "")
+    spans = [s for s in code.co_positions() if None not in s and (s[2], s[3]) != (0, 0)]
+    if not spans:
+        return ""
+    first, start = min((span[0], span[2]) for span in spans)
+    last, end = max((span[1], span[3]) for span in spans)
+    lines = [linecache.getline(code.co_filename, n).encode() for n in range(first, last + 1)]
+    lines[-1] = lines[-1][:end]
+    lines[0] = lines[0][start:]
+    return " ".join(b" ".join(lines).decode(errors="replace").split())

@@ -1,0 +1,291 @@
+"""Clauses: a short sentence about the world, parsed once into a Read and a test of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from didso.contracts import reads, slots
+from didso.contracts.arguments import url_template, without_credentials
+from didso.core import limits
+from didso.core.conditions import Condition, Evidence, Scope
+from didso.core.decoding import as_decoded
+from didso.core.errors import ContractError
+from didso.core.locators import Locator, Reference, as_text, constant, template
+from didso.core.reads import Read
+from didso.core.values import Missing, counted, show, some
+from didso.text.durations import seconds
+
+Test = Callable[[Any, Scope], tuple[bool, Any]]
+"""Given what was read, None when absent."""
+
+
+class Parts(NamedTuple):
+    """A clause's text by the names in its form, and the folder that written paths are under."""
+
+    raw: dict[str, str]
+    folder: str | None
+
+    def text(self, name: str) -> Locator | None:
+        return template(slots.unquote(self.raw[name])) if name in self.raw else None
+
+    def path(self, name: str = "path") -> Locator:
+        return slots.path(slots.unquote(self.raw[name]), self.folder)
+
+
+class Built(NamedTuple):
+    """What a clause reads, its test, and the placeholders that only the test uses."""
+
+    read: Read
+    test: Test
+    uses: tuple[Locator | None, ...] = ()
+
+
+def _told(holds: bool, seen: str) -> tuple[bool, Evidence]:
+    """For evidence that holds none of the system's values, which the agent may be told too."""
+    return holds, Evidence(seen, seen)
+
+
+def _probe(parts: Parts, ask: str = "", **values: Any) -> Read:
+    return Read(None, "probe", parts.path(), reads.parameters(**values), {"ask": ask})
+
+
+def _what(data: Any) -> str:
+    return "nothing is there" if data is None else f"a {data['kind']} is there"
+
+
+def _is_file(data: Any) -> bool:
+    return data is not None and data["kind"] == "file"
+
+
+def _exists(parts: Parts) -> Built:
+    if "no" in parts.raw:
+        return Built(_probe(parts), lambda data, _: _told(data is None, _what(data)))
+    return Built(_probe(parts), lambda data, _: _told(_is_file(data), _what(data)))
+
+
+def _file(parts: Parts) -> Built:
+    verb = parts.raw["verb"].lower().split()
+    negated = verb[0] == "does"
+    if verb[0] == "written":
+        read = _probe(parts, "fresh", seconds=seconds(parts.raw["text"], "written within"))
+        words = ("it was last written outside that time", "it was written in that time")
+    elif verb[0] == "equals":
+        read = _probe(parts, "equals", text=parts.text("text"))
+        words = ("its text is different", "its text is the same")
+    else:
+        read = _probe(parts, "contains", text=parts.text("text"))
+        words = ("the text is not in the file", "the text is in the file")
+
+    def test(data: Any, scope: Scope) -> tuple[bool, Any]:
+        if _is_file(data):
+            return _told(data["answer"] != negated, words[data["answer"]])
+        if negated:
+            raise Missing(f"there is no file to look in: {_what(data)}")
+        return _told(False, _what(data))
+
+    return Built(read, test)
+
+
+def _whole_number(parts: Parts, name: str) -> Locator:
+    made = template(parts.raw.get(name, "0"))
+    if not made.references and not re.fullmatch("[0-9]{1,18}", made.text):
+        raise ContractError(f"expected a whole number, found {made.text!r}")
+    return Locator(made.text, lambda scope: int(as_text(made.fill(scope))), made.references)
+
+
+def _directory(parts: Parts) -> Built:
+    wanted = _whole_number(parts, "count")
+    matching = reads.pattern(slots.unquote(parts.raw.get("pattern", "*")))
+
+    def test(data: Any, scope: Scope) -> tuple[bool, Any]:
+        count = wanted.fill(scope)
+        if data is None or data["kind"] != "folder":
+            if not count:
+                raise Missing(f"there is no folder to count in: {_what(data)}")
+            return _told(False, _what(data))
+        holds = data["answer"] >= count if "least" in parts.raw else data["answer"] == count
+        return _told(holds, f"it has {counted(data['answer'], 'such file')}")
+
+    return Built(_probe(parts, "count", matching=matching), test, (wanted,))
+
+
+def _json_equal(expected: Any, found: Any, from_argument: bool) -> bool:
+    """`true` is not 1; and only an argument's text may stand for a number."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        return expected.keys() == found.keys() and all(
+            _json_equal(item, found[key], from_argument) for key, item in expected.items()
+        )
+    if isinstance(expected, list) and isinstance(found, list):
+        return len(expected) == len(found) and all(
+            _json_equal(a, b, from_argument) for a, b in zip(expected, found, strict=True)
+        )
+    if isinstance(expected, bool) or isinstance(found, bool):
+        return expected is found or (from_argument and str(expected) == str(found).lower())
+    one_kind = isinstance(expected, str) == isinstance(found, str)
+    return (one_kind or from_argument) and bool(expected == found)
+
+
+def _json(parts: Parts) -> Built:
+    keys = slots.json_keys(parts.raw["keys"])
+    values = slots.json_values(parts.raw["value"]) if "value" in parts.raw else None
+    if not keys:
+        raise ContractError("expected keys such as a.b")
+
+    def test(data: Any, scope: Scope) -> tuple[bool, Any]:
+        if not _is_file(data):
+            return _told(False, _what(data))
+        found = data["answer"]
+        for key in (as_text(each.fill(scope)) for each in keys):
+            if isinstance(found, dict) and key in found:
+                found = found[key]
+            elif isinstance(found, list) and key.isdecimal() and int(key) < len(found):
+                found = found[int(key)]
+            else:
+                return _told(False, f"there is no {key!r}")
+        if values is None:
+            return _told(True, "it is there")
+        holds = any(_json_equal(v, found, bool(values.references)) for v in values.fill(scope))
+        return holds, Evidence(f"it is {show(found, 80)}", "it has another value")
+
+    return Built(_probe(parts, "json"), test, (*keys, values))
+
+
+def _http(parts: Parts) -> Built:
+    status = _whole_number(parts, "status")
+    url = url_template(slots.unquote(parts.raw["url"]))
+    if not re.match(r"https?://|\{", url.text, re.IGNORECASE):
+        raise ContractError(f"expected a URL that starts with http:// or https://, found {url}")
+
+    def test(data: Any, scope: Scope) -> tuple[bool, Any]:
+        seen = f"the status is {data['status']}"
+        if data["status"] == status.fill(scope) and not data.get("answer", True):
+            return _told(False, f"{seen}, but the text is not in the body")
+        return _told(data["status"] == status.fill(scope), seen)
+
+    read = Read(None, "http", url, reads.parameters(text=parts.text("text")))
+    return Built(read, test, (status,))
+
+
+def _rows(parts: Parts) -> Built:
+    filters = slots.where(parts.raw["where"]) if "where" in parts.raw else ()
+    source = parts.raw.get("source")
+    if source is None:
+        filters += reads.parameters(database=parts.path("database"))
+    read = Read(source, "rows", parts.text("table") or constant(""), filters)
+    wanted = "no" not in parts.raw
+    return Built(
+        read, lambda data, _: _told(bool(data) == wanted, f"{counted(len(data), 'row')} found")
+    )
+
+
+def _command(parts: Parts) -> Built:
+    code, text = _whole_number(parts, "code"), parts.text("text")
+
+    def test(data: Any, scope: Scope) -> tuple[bool, Any]:
+        seen = f"it exited {data['exit_code']}"
+        holds = data["exit_code"] == code.fill(scope)
+        if holds and text is not None:
+            wanted = as_decoded(as_text(text.fill(scope)))
+            if wanted not in data["stdout"] and wanted not in data["stderr"]:
+                return _told(False, f"{seen}, without printing the text")
+        return _told(holds, seen)
+
+    read = Read(None, "command", slots.command_line(parts.raw["line"]), after_only=True)
+    return Built(read, test, (code, text))
+
+
+def _git(parts: Parts) -> Built:
+    def test(data: Any, scope: Scope) -> tuple[bool, Any]:
+        if data["files"]:
+            return True, f"changed: {some(data['files'])}"
+        return _told(False, "git sees no change there")
+
+    return Built(Read(None, "git", parts.path(), reads.parameters(since=parts.text("since"))), test)
+
+
+_HAS_ROW = r"has (?:(?P<no>no) |a )?rows? in (?P<table>\S+)(?: where (?P<where>.+))?"
+_FORMS: tuple[tuple[str, Callable[[Parts], Built]], ...] = (
+    (r"(?:file exists|(?P<no>no) file(?: exists)?) at (?P<path>.+)", _exists),
+    (
+        r"file (?P<path>.+?) (?P<verb>contains|does not contain|equals|written within)"
+        r" (?P<text>.+)",
+        _file,
+    ),
+    (
+        r"dir (?P<path>.+?) has (?:(?P<least>at least) |exactly )?(?P<count>\S+) files?"
+        r"(?: matching (?P<pattern>.+))?",
+        _directory,
+    ),
+    (r"json (?P<path>.+?) has (?P<keys>[^\s=]+)(?:\s*==?\s*(?P<value>.+))?", _json),
+    (r"http (?P<status>\S+) from (?P<url>\S+)(?: containing (?P<text>.+))?", _http),
+    (rf"sqlite (?P<database>.+?) {_HAS_ROW}", _rows),
+    (rf"(?:(?:source|sql) )?(?P<source>[\w-]+) {_HAS_ROW}", _rows),
+    (r"command (?P<line>.+?) exits (?P<code>\S+)(?: printing (?P<text>.+))?", _command),
+    (r"command (?P<line>.+?) printing (?P<text>.+)", _command),
+    (r"git has changes in (?P<path>.+?)(?: since (?P<since>\S+))?", _git),
+)
+_EXAMPLES = (
+    "file exists at PATH",
+    "no file at PATH",
+    "file PATH contains TEXT",
+    "file PATH does not contain TEXT",
+    "file PATH equals TEXT",
+    "file PATH written within 300s",
+    "dir PATH has 3 files matching *.png",
+    "json PATH has a.b = VALUE",
+    "http 200 from URL",
+    "sqlite PATH has row in TABLE where COLUMN = VALUE",
+    "SOURCE has row in TABLE where COLUMN = VALUE",
+    "command COMMAND exits 0",
+    "git has changes in PATH",
+)
+
+
+def parse(text: str, name: str, folder: str | None = None) -> tuple[Read, Condition]:
+    """A clause's Read, to be listed under `name`, and its Condition."""
+    if not isinstance(text, str):
+        raise ContractError(f"expected a clause as text, found {type(text).__name__}")
+    if len(text) > limits.CLAUSE_CHARACTERS:
+        raise ContractError(f"a clause may have at most {limits.CLAUSE_CHARACTERS:,} characters")
+    text = text.strip()
+    shown = without_credentials(text)
+    try:
+        read, test, uses = _build(text, folder)
+    except ContractError as error:
+        raise ContractError(f"clause {shown!r}: {error}") from None
+    references = [reference for each in uses if each for reference in each.references]
+    condition = Condition(
+        shown,
+        shown,
+        lambda scope: test(scope.after[name], scope),
+        (Reference("after", (name,)), *references),
+    )
+    return replace(read, options={**read.options, "clause": shown}), condition
+
+
+def _build(text: str, folder: str | None) -> Built:
+    masked = slots.mask(text)
+    for form, build in _FORMS:
+        # A space matches a whole run of them, once, so that no input makes it backtrack far.
+        spaced = form.replace(" ", r"(?<!\s)\s++")
+        if match := re.fullmatch(spaced, masked, re.DOTALL | re.IGNORECASE):
+            found = (name for name, part in match.groupdict().items() if part is not None)
+            return build(Parts({name: text[slice(*match.span(name))] for name in found}, folder))
+    raise ContractError(f"it is no known clause; did you mean {_nearest(text)!r}?")
+
+
+def _nearest(text: str) -> str:
+    """The form whose keywords are best matched by the clause's words."""
+    from difflib import SequenceMatcher
+
+    words = text.lower().split()[:50] or [""]
+
+    def score(example: str) -> float:
+        keywords = [word for word in example.split() if word.isalpha() and word.islower()]
+        best = (max(SequenceMatcher(None, k, word).ratio() for word in words) for k in keywords)
+        return sum(ratio - 0.6 for ratio in best)
+
+    return max(_EXAMPLES, key=score)

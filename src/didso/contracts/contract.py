@@ -1,0 +1,249 @@
+"""`didso.Contract`: takes a promise in any of its spellings, and refuses one that can't work."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from didso.contracts import clauses
+from didso.contracts.callables import CONDITION, compile_test, name_of
+from didso.contracts.checks import from_check
+from didso.contracts.ready import one_new_row
+from didso.core.changes import Patterns, under
+from didso.core.conditions import Condition
+from didso.core.errors import ContractError, did_you_mean
+from didso.core.locators import Reference, constant
+from didso.core.reads import Read
+from didso.core.terms import Pending, Terms
+from didso.text.durations import seconds
+
+Test = Callable[..., Any] | str | Condition
+Tests = Test | Sequence[Test] | Mapping[str, Test]
+Names = str | Sequence[str]
+
+
+class Contract(Terms):
+    """What a call promises. docs/contracts.md describes each argument."""
+
+    def __init__(
+        self,
+        *,
+        reads: Mapping[str, Read] | None = None,
+        effect: Tests = (),
+        expect: Names = (),
+        check: Callable[..., Any] | None = None,
+        creates: str | None = None,
+        succeeded: Callable[..., Any] | str | None = None,
+        invariants: Tests = (),
+        may_change: Names | None = None,
+        ignore: Names = (),
+        watch: Names = (),
+        reveal: Names = (),
+        must_change: bool = False,
+        allow_empty: bool = False,
+        settle: float | str | timedelta = 0,
+        pending: Mapping[str, Any] | None = None,
+        says: Names | Mapping[str, Names] = (),
+        name: str | None = None,
+        version: str | int | None = None,
+        _folder: str | None = None,
+    ) -> None:
+        named = _named_reads(reads or {})
+        effects = [one_new_row(creates)] if creates is not None else []
+        effects += conditions(effect, "effect")
+        if effects and not named:
+            raise ContractError(
+                "an effect is judged on `reads`, and there are none; a function that looks at the "
+                "world by itself goes in `check`"
+            )
+        own: dict[str, Read] = {}
+        for place, text in enumerate(_listed(expect), 1):
+            own[f"clause {place}"], condition = clauses.parse(text, f"clause {place}", _folder)
+            effects.append(condition)
+        if check is not None:
+            own["the check"], condition = from_check(check, "the check")
+            effects.append(condition)
+        if not effects:
+            raise ContractError("a contract needs `effect`, `expect`, `creates` or `check`")
+        watched = {table: _watch(table, _listed(ignore)) for table in _listed(watch)}
+        ignored = [each for each in _listed(ignore) if each.rpartition(".")[0] not in watched]
+        allowed = None if may_change is None else _patterns(may_change, named, "may_change")
+        super().__init__(
+            reads=named | own,
+            effect=tuple(effects),
+            invariants=tuple(conditions(invariants, "invariant")),
+            succeeded=None if succeeded is None else _succeeded(succeeded),
+            may_change=None if allowed is None else (*allowed, *((each,) for each in own)),
+            ignore=_patterns(ignored, named, "ignore"),
+            reveal=_patterns(reveal, named, "reveal"),
+            watch=watched,
+            creates=creates,
+            pending=None if pending is None else _pending(pending),
+            must_change=must_change,
+            allow_empty=allow_empty,
+            settle=seconds(settle, "settle"),
+        )
+        self.name = name
+        self.says = _says(says, [condition.name for condition in effects])
+        self.version = self._fingerprint() if version is None else str(version)
+        self._validate()
+
+    def __repr__(self) -> str:
+        return f"<Contract {'; '.join(each.promise or each.name for each in self.effect)}>"
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def _conditions(self) -> list[Condition]:
+        optional = (self.succeeded, self.pending and self.pending.when)
+        return [*self.effect, *self.invariants, *filter(None, optional)]
+
+    @cached_property
+    def _references(self) -> tuple[Reference, ...]:
+        """All that its reads and conditions are known to refer to."""
+        found = [reference for read in self.reads.values() for reference in read._references]
+        found += [reference for each in self._conditions() for reference in each.references]
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def _early(self) -> tuple[str, ...]:
+        """The reads that can be made before the call."""
+        return tuple(
+            name
+            for name, read in self.reads.items()
+            if not read.after_only
+            and not any(each.root in ("result", "after") for each in read._references)
+        )
+
+    def _require_arguments(self, known: Collection[str], tool: str) -> None:
+        for root, path in self._references:
+            if root == "args" and path and path[0] not in known:
+                hint = did_you_mean(str(path[0]), known)
+                raise ContractError(f"{tool} has no argument {path[0]!r} for its contract{hint}")
+
+    def _fingerprint(self) -> str:
+        reads = [(name, str(read)) for name, read in self.reads.items()]
+        tests = [(each.name, each.promise) for each in self._conditions()]
+        rules = (self.may_change, self.ignore, list(self.watch), self.must_change, self.allow_empty)
+        return hashlib.sha256(ascii((reads, tests, rules)).encode()).hexdigest()[:12]
+
+    def _validate(self) -> None:
+        above: list[str] = []
+        for name, read in self.reads.items():
+            for root, path in read._references:
+                if root in ("before", "after") and path and path[0] not in above:
+                    hint = did_you_mean(str(path[0]), above)
+                    raise ContractError(f"read {name!r} needs {path[0]!r} declared above it{hint}")
+            above.append(name)
+        for root, path in self._references:
+            if root == "new" and self.creates is None:
+                raise ContractError("`new` is the row that `creates` names; add `creates`")
+            if root not in ("before", "after") or not path:
+                continue
+            if path[0] not in self.reads:
+                hint = did_you_mean(str(path[0]), [n for n in self.reads if " " not in n])
+                raise ContractError(f"there is no read {path[0]!r}{hint}")
+            if root == "before" and path[0] not in self._early:
+                raise ContractError(
+                    f"read {path[0]!r} has no before-state, since it is made only after the call; "
+                    "locate it by the arguments"
+                )
+        if all(map(is_blind, self.effect)):
+            raise ContractError(
+                "the effect reads nothing from `after`, so it would take the tool's word"
+            )
+
+
+def is_blind(condition: Condition) -> bool:
+    """Whether a condition cannot depend on what the call did to the world."""
+    return not any(each.root in ("after", "new") for each in condition.references)
+
+
+def as_contract(given: Contract | Names | None, **settings: Any) -> Contract:
+    """A Contract as it is, or one made from clauses and settings."""
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if isinstance(given, Contract):
+        if settings:
+            raise ContractError(f"with a Contract, {', '.join(settings)} goes inside it")
+        return given
+    if not isinstance(given, str | list | tuple | None):
+        raise ContractError(
+            f"expected a Contract or a clause, found {type(given).__name__}; a function goes in "
+            "`check=`"
+        )
+    return Contract(expect=given or (), **settings)
+
+
+def _listed(given: Names) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _named_reads(reads: Mapping[str, Read]) -> dict[str, Read]:
+    if not isinstance(reads, Mapping):
+        raise ContractError('reads maps names to reads, as in {"order": didso.rows(…)}')
+    for name, read in reads.items():
+        if not isinstance(name, str) or not re.fullmatch(r"[^\W\d_][\w-]*", name):
+            raise ContractError(f"a read's name is a word such as order, not {name!r}")
+        if not isinstance(read, Read):
+            found = type(read).__name__
+            raise ContractError(f"read {name!r}: expected didso.rows or its like, found {found}")
+    return dict(reads)
+
+
+def conditions(given: Tests, what: str) -> Iterator[Condition]:
+    """One test, a list or a dict by name, as Conditions."""
+    several = given if isinstance(given, list | tuple) else [given]
+    entries = given.items() if isinstance(given, Mapping) else [(None, each) for each in several]
+    for place, (name, test) in enumerate(entries, 1):
+        if isinstance(test, Condition):
+            yield replace(test, name=name or test.name)
+            continue
+        run, text, references = compile_test(test, CONDITION, f"{what} {name}" if name else what)
+        numbered = f"{what} {place}" if len(entries) > 1 else what
+        default = text if isinstance(test, str) else name_of(test, numbered)
+        yield Condition(name or default, text, run, references)
+
+
+def _succeeded(given: Any) -> Condition:
+    run, text, references = compile_test(given, ("result", "args"), "succeeded")
+    return Condition("succeeded", text, run, references)
+
+
+def _pending(given: Mapping[str, Any]) -> Pending:
+    if not isinstance(given, Mapping) or given.keys() != {"when", "within"}:
+        raise ContractError('pending needs `when`, a condition, and `within`, such as "3d"')
+    [when] = conditions({"pending": given["when"]}, "the condition")
+    return Pending(when, seconds(given["within"], "pending.within"))
+
+
+def _patterns(given: Names, reads: Collection[str], what: str) -> Patterns:
+    patterns = tuple(tuple(text.split(".")) for text in _listed(given))
+    for first, *_ in patterns:
+        if first != "*" and first not in reads:
+            raise ContractError(
+                f"{what} takes paths such as order.status, and there is no read {first!r}"
+                f"{did_you_mean(first, reads)}"
+            )
+    return patterns
+
+
+def _watch(table: str, ignore: list[str]) -> Read:
+    source, _, name = table.partition(".")
+    if not name:
+        raise ContractError(f"watch takes a source and a table, as in db.orders, not {table!r}")
+    paths = tuple(tuple(each.rsplit(".", 1)) for each in ignore)
+    ignored = {path[0] for path in under(paths, table) if path}
+    return Read(source, "fingerprint", constant(name), options={"ignore": ignored})
+
+
+def _says(given: Names | Mapping[str, Names], names: list[str]) -> dict[str, tuple[str, ...]]:
+    if not isinstance(given, Mapping):
+        return {"": tuple(_listed(given))} if given else {}
+    for name in given:
+        if name and name not in names:
+            raise ContractError(f"says names no condition {name!r}{did_you_mean(name, names)}")
+    return {name: tuple(_listed(phrases)) for name, phrases in given.items()}
