@@ -1,0 +1,139 @@
+"""The ledger's format: sealing a record, its exported line, and checking a whole chain."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from didso.core import limits
+from didso.core.decoding import decode_stream
+from didso.core.errors import StoreError
+
+FORMAT = 1
+GENESIS = "0" * 64
+_LINE = re.compile(r'\{"hash":"([0-9a-f]{64})","record":(\{.*\})\}')
+
+
+class Entry(NamedTuple):
+    """A record as stored. `place` is its row in a store, or its line in a file."""
+
+    place: int
+    hash: str
+    body: str
+
+    def line(self) -> str:
+        """The exported form, which holds the stored bytes unchanged."""
+        return f'{{"hash":"{self.hash}","record":{self.body}}}'
+
+    def record(self) -> dict[str, Any] | None:
+        """The decoded record; None when it is not one."""
+        try:
+            record = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return None
+        whole = isinstance(record, dict) and isinstance(record.get("prev"), str)
+        return record if whole and type(record.get("seq")) is int else None
+
+
+def link(previous: str, body: str) -> str:
+    """A record's hash."""
+    return hashlib.sha256((previous + body).encode(errors="replace")).hexdigest()
+
+
+def seal(seq: int, previous: str, fields: str) -> Entry:
+    """Put the chain's own keys before those of the JSON object `fields`, and hash the whole."""
+    body = f'{{"format":{FORMAT},"seq":{seq},"prev":"{previous}",{fields[1:]}'
+    return Entry(seq, link(previous, body), body)
+
+
+def read_export(chunks: Iterable[bytes]) -> Iterator[Entry]:
+    """The entries of an exported ledger. A line that isn't one comes with no hash."""
+    for place, line in enumerate(_lines(chunks), 1):
+        if text := line.strip():
+            match = _LINE.fullmatch(text)
+            yield Entry(place, match[1], match[2]) if match else Entry(place, "", text)
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    rest = ""
+    for piece in decode_stream(chunks):
+        *lines, rest = (rest + piece).split("\n")
+        yield from lines
+        if len(rest) > 2 * limits.RECORD_BYTES:
+            raise StoreError(f"a line is longer than any record ({limits.RECORD_BYTES:,} bytes)")
+    yield rest
+
+
+class ChainReport(NamedTuple):
+    """How many records are whole, and the first fault after them, if any."""
+
+    records: int
+    head: str
+    fault: str = ""
+    """edited, removed, inserted, reordered, cut or empty."""
+    seq: int = 0
+    message: str = ""
+
+
+def verify(entries: Iterable[Entry], *, in_file: bool, appended: int = 0) -> ChainReport:
+    """Check a chain in one pass. `appended` is how many records a store says it was given."""
+    count, head = 0, GENESIS
+    rest = iter(entries)
+    for entry in rest:
+        record = entry.record()
+        sealed = record is not None and link(record["prev"], entry.body) == entry.hash
+        if record and sealed and record.get("format") != FORMAT:
+            raise StoreError(
+                f"record {record['seq']} has format {record.get('format')!r}, and this release "
+                f"reads up to {FORMAT}; upgrade didso"
+            )
+        in_place = in_file or entry.place == count + 1
+        if not (
+            record and sealed and in_place and (record["seq"], record["prev"]) == (count + 1, head)
+        ):
+            fault, seq, words = _diagnose(entry, record, sealed, count + 1, rest)
+            return ChainReport(count, head, fault, seq, words + f" (line {entry.place})" * in_file)
+        count, head = count + 1, entry.hash
+    if appended > count:
+        return ChainReport(count, head, "removed", count + 1, _removed(count + 1, appended))
+    if not count:
+        return ChainReport(0, head, "empty", 0, "it holds no records, so it shows nothing")
+    return ChainReport(count, head)
+
+
+def _removed(first: int, last: int) -> str:
+    return (
+        f"record {first} was removed"
+        if first == last
+        else f"records {first} to {last} were removed"
+    )
+
+
+def _diagnose(
+    entry: Entry, record: dict[str, Any] | None, sealed: bool, due: int, rest: Iterator[Entry]
+) -> tuple[str, int, str]:
+    """What happened, given the first entry that is not record `due` of the chain."""
+    later = (each["seq"] for each in map(Entry.record, rest) if each)
+    seq = record["seq"] if record else due
+    if sealed and seq > due:
+        if due in later:
+            return "reordered", due, f"record {due} was reordered: record {seq} stands in its place"
+        return "removed", due, _removed(due, seq - 1)
+    following = next(later, None)
+    if following == due or (sealed and seq < due):
+        return "inserted", seq, f"a record was inserted after record {due - 1}, numbered {seq}"
+    if (
+        record is None
+        and entry.body.startswith("{")
+        and not (entry.hash and entry.body[-2:] == "}}")
+    ):
+        return "cut", due, f"record {due} is cut short or damaged, and is not a whole record"
+    if sealed and due > 1 and entry.place >= due:
+        words = (
+            f"record {due - 1} was edited and hashed again: record {due} does not follow from it"
+        )
+        return "edited", due - 1, words
+    return "edited", due, f"record {due} was edited: its hash does not match its text"

@@ -1,0 +1,106 @@
+"""Appends to a store's hash chain, and reads it back."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from didso.core import limits
+from didso.core.errors import StoreError
+from didso.store import chain
+from didso.store.chain import ChainReport, Entry
+from didso.store.database import Database
+
+_PAGE = 1_000
+_INSERT = "INSERT INTO ledger VALUES (?, ?, ?)"
+_APPENDED = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'ledger'"
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Ledger:
+    """The chain in one store."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._head: tuple[sqlite3.Connection, Entry] | None = None
+
+    def digest(self, text: str) -> str:
+        """A keyed hash: equal for equal values, and useless for guessing them."""
+        if not self.database.key:
+            with self.database.using():
+                pass
+        data = text.encode(errors="backslashreplace")
+        return hashlib.blake2b(data, key=self.database.key, digest_size=16).hexdigest()
+
+    def append(self, kind: str, at: float, fields: dict[str, Any]) -> Entry:
+        """Add a record, which must hold no values."""
+        database = self.database
+        with database.lock:
+            connection = database.connect()
+            text = _encode({"kind": kind, "time": _iso(at), "ledger": database.ledger_id, **fields})
+            if len(text) > limits.RECORD_BYTES:
+                raise StoreError(f"a ledger record may have at most {limits.RECORD_BYTES:,} bytes")
+            head, self._head = self._head, None
+            # One statement will do while nobody else appends: if they have, the number is taken.
+            entry = None
+            if head is not None and head[0] is connection:
+                entry = chain.seal(head[1].place + 1, head[1].hash, text)
+                try:
+                    connection.execute(_INSERT, entry)
+                except sqlite3.IntegrityError:
+                    entry = None
+                except sqlite3.Error as error:
+                    raise StoreError(f"store {database.path}: {error}") from None
+            entry = entry or self._append_locked(text)
+            if not connection.in_transaction:  # An outer transaction may yet be rolled back.
+                self._head = connection, entry
+            return entry
+
+    def _append_locked(self, text: str) -> Entry:
+        with self.database.transaction() as connection:
+            newest = "SELECT seq, hash FROM ledger ORDER BY seq DESC LIMIT 1"
+            seq, previous = connection.execute(newest).fetchone() or (0, chain.GENESIS)
+            [appended] = connection.execute(_APPENDED).fetchone()
+            entry = chain.seal(max(seq, appended) + 1, previous, text)
+            connection.execute(_INSERT, entry)
+        return entry
+
+    def length(self) -> int:
+        """The number of the newest record ever appended."""
+        with self.database.using() as connection:
+            return int(connection.execute(_APPENDED).fetchone()[0])
+
+    def entries(self, after: int | None = None, holding: str = "") -> Iterator[Entry]:
+        """The records past number `after` whose text has `holding` in it, a page at a time."""
+        select = (
+            "SELECT seq, CAST(hash AS BLOB), CAST(body AS BLOB) FROM ledger"
+            f" WHERE seq >= ? AND instr(coalesce(body, ''), ?) ORDER BY seq LIMIT {_PAGE}"
+        )
+        start = -(2**63) if after is None else after + 1
+        while True:
+            with self.database.using() as connection:
+                page = connection.execute(select, (start, holding)).fetchall()
+            for seq, *texts in page:
+                yield Entry(seq, *((text or b"").decode(errors="replace") for text in texts))
+            if len(page) < _PAGE:
+                return
+            start = page[-1][0] + 1
+
+    def entry(self, seq: int) -> Entry | None:
+        """One record, by its number."""
+        with self.database.using() as connection:
+            rows = connection.execute("SELECT * FROM ledger WHERE seq = ?", (seq,)).fetchall()
+        return Entry(*rows[0]) if rows else None
+
+    def verify(self) -> ChainReport:
+        """Check the whole chain."""
+        return chain.verify(self.entries(), in_file=False, appended=self.length())
+
+
+def _iso(at: float) -> str:
+    whole, micro = divmod(int(at * 1e6), 1_000_000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(whole))}.{micro:06d}Z"
