@@ -1,1 +1,91 @@
 """Checks what AI agents claim against what really happened."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from didso.contracts.contract import Contract
+    from didso.contracts.reads import (
+        command,
+        directory,
+        file,
+        git,
+        http,
+        json_file,
+        query,
+        read,
+        resource,
+        rows,
+    )
+    from didso.contracts.ready import each_row, only_touches, row_count, stored
+    from didso.core.comparisons import same
+    from didso.core.errors import Blocked, ContractError, Error, Gap, StoreError, Unverified
+    from didso.core.verdict import Finding, Verdict
+    from didso.sources.source import ABSENT
+    from didso.text.narration import is_narration
+    from didso.verifier.operation import Operation
+    from didso.verifier.shortcuts import check, verified
+    from didso.verifier.verifier import Outcome, Verifier
+
+__all__ = [
+    "ABSENT",
+    "Blocked",
+    "Contract",
+    "ContractError",
+    "Error",
+    "Finding",
+    "Gap",
+    "Operation",
+    "Outcome",
+    "StoreError",
+    "Unverified",
+    "Verdict",
+    "Verifier",
+    "check",
+    "command",
+    "directory",
+    "each_row",
+    "file",
+    "git",
+    "http",
+    "is_narration",
+    "json_file",
+    "only_touches",
+    "query",
+    "read",
+    "resource",
+    "row_count",
+    "rows",
+    "same",
+    "stored",
+    "verified",
+]
+
+# Loaded on first use, so that a command or a hook pays only for the parts that it needs.
+_HOMES = {
+    "contracts.contract": "Contract",
+    "contracts.reads": "command directory file git http json_file query read resource rows",
+    "contracts.ready": "each_row only_touches row_count stored",
+    "core.comparisons": "same",
+    "core.errors": "Blocked ContractError Error Gap StoreError Unverified",
+    "core.verdict": "Finding Verdict",
+    "sources.source": "ABSENT",
+    "text.narration": "is_narration",
+    "verifier.operation": "Operation",
+    "verifier.shortcuts": "check verified",
+    "verifier.verifier": "Outcome Verifier",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names.split():
+                value = globals()[name] = getattr(importlib.import_module(f"didso.{module}"), name)
+                return value
+        raise AttributeError(f"module 'didso' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

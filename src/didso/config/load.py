@@ -1,0 +1,141 @@
+"""Reads didso.toml."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from didso.config import schema
+from didso.config.environment import expand
+from didso.config.shapes import Problem, drop_faults
+from didso.config.tools import contract_of
+from didso.contracts.contract import Contract
+from didso.core import limits
+from didso.core.decoding import decode
+from didso.core.errors import ContractError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Config:
+    """A contract file. Loading it connects to nothing, and needs no environment variable."""
+
+    path: str
+    file: schema.File
+    contracts: dict[str, Contract]
+    problems: list[Problem]
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(os.path.abspath(self.path))
+
+    @property
+    def store(self) -> str | None:
+        """The store's path, if the file names one."""
+        given = self.file.store
+        if given is None or "://" in (given := expand(given)):
+            return given
+        return os.path.join(self.folder, os.path.expanduser(given))
+
+    def is_provided(self, name: str) -> bool:
+        """Whether only a program can give this source."""
+        return getattr(self.file.sources.get(name), "provided", False)
+
+    def source(self, name: str) -> dict[str, Any]:
+        """A source's settings, with variables filled in and a relative database made absolute."""
+        given = self.file.sources[name]
+        try:
+            if self.is_provided(name):
+                raise ContractError("it is `provided`, so pass it to from_file in `sources=`")
+            settings: dict[str, Any] = expand(
+                {"url": given} if isinstance(given, str) else given.given()
+            )
+        except ContractError as error:
+            raise ContractError(f"{self.path}: sources.{name}: {error}") from None
+        if relative := re.fullmatch(r"sqlite:///(?!:memory:)(.+)", settings.get("url", "")):
+            settings["url"] = f"sqlite:///{os.path.join(self.folder, relative[1])}"
+        return settings
+
+    def verifier_settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of a Verifier."""
+        named = {name: getattr(self.file, name) for name in ("mode", "actor", "authorisation")}
+        sources = dict(overrides.get("sources") or {})
+        for name in self.file.sources:
+            given = sources.get(name, {})
+            # Settings alone, such as a token function, add to the file's.
+            if isinstance(given, Mapping) and not given.keys() & {"url", "connection", "source"}:
+                sources[name] = self.source(name) | dict(given)
+        return {
+            **{name: value for name, value in named.items() if value is not None},
+            **({} if "store" in overrides else {"store": self.store}),
+            **overrides,
+            "sources": sources,
+            "contracts": self.contracts | dict(overrides.get("contracts") or {}),
+        }
+
+
+def load(path: str | os.PathLike[str]) -> Config:
+    """A file with no faults, or an error that lists them."""
+    config = inspect(path)
+    if config.problems:
+        raise ContractError("\n".join(f"{config.path}: {each}" for each in config.problems))
+    return config
+
+
+def inspect(path: str | os.PathLike[str]) -> Config:
+    """As much of a file as is sound, with the faults of the rest."""
+    path = os.fspath(path)
+    raw = _parse(path)
+    problems = []
+    try:
+        file = msgspec.convert(raw, schema.File)
+    except msgspec.ValidationError:
+        problems = list(drop_faults(raw, schema.File))
+        file = msgspec.convert(raw, schema.File)
+    config = Config(path, file, {}, problems)
+    for name, tool in file.tools.items():
+        place = f"tools.{name}"
+        try:
+            contract = config.contracts[name] = contract_of(name, tool, config.folder)
+        except ContractError as error:
+            # What follows from a key that was dropped would only confuse.
+            if not any(each.place.startswith(f"{place}.") for each in problems):
+                problems.append(Problem(place, str(error)))
+            continue
+        used = (read.source for read in (*contract.reads.values(), *contract.watch.values()))
+        for source in dict.fromkeys(filter(None, used)):
+            if source not in file.sources:
+                hint = did_you_mean(source, file.sources)
+                problems.append(Problem(place, f"there is no source {source!r}{hint}"))
+    return config
+
+
+def _parse(path: str) -> dict[str, Any]:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise ContractError(f"{path} is not a file")
+        with open(path, "rb") as file:
+            data = file.read(limits.CONFIG_BYTES + 1)
+    except OSError as error:
+        raise ContractError(f"cannot read the contract file {path}: {error.strerror}") from None
+    if len(data) > limits.CONFIG_BYTES:
+        raise ContractError(f"{path} is larger than {limits.CONFIG_BYTES:,} bytes")
+    try:
+        raw = tomllib.loads(decode(data))
+    except tomllib.TOMLDecodeError as error:
+        raise ContractError(f"{path} is not TOML: {error}") from None
+    except RecursionError:
+        raise ContractError(f"{path} is nested too deeply") from None
+    version = raw.get("version", schema.FORMAT)
+    if isinstance(version, int) and version > schema.FORMAT:
+        raise ContractError(
+            f"{path} has version {version}, and this release reads up to {schema.FORMAT}; "
+            "upgrade didso"
+        )
+    return raw

@@ -1,0 +1,132 @@
+"""The shape of didso.toml. The published JSON Schema is generated from it."""
+
+import datetime as dt
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+FORMAT = 1
+
+Names = str | list[str]
+Duration = Annotated[float | str, Meta(description="Seconds, or text such as 500ms, 5m or 3d.")]
+Positive = Annotated[int, Meta(gt=0)]
+Test = str | dict[str, Any]
+Tests = Annotated[
+    str | list[Test] | dict[str, Any],
+    Meta(description="An expression or a ready condition, a list of them, or a table by name."),
+]
+
+
+class Section(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """A table that refuses keys it doesn't know."""
+
+    def given(self) -> dict[str, Any]:
+        """The keys that the file sets."""
+        return msgspec.to_builtins(self, builtin_types=(dt.datetime, dt.date, dt.time))  # type: ignore[no-any-return]
+
+
+class OAuth(Section):
+    """OAuth 2 client credentials."""
+
+    token_url: str
+    client_id: str
+    client_secret: str
+    scope: str | None = None
+    audience: str | None = None
+    auth: Literal["basic", "body"] | None = None
+
+
+class Source(Section):
+    """A database or an API. `${NAME}` in any text is an environment variable."""
+
+    url: str | None = None
+    provided: Annotated[bool, Meta(description="The program passes it to from_file.")] = False
+    timeout: Annotated[float, Meta(gt=0)] | None = None
+    max_rows: Positive | None = None
+    max_bytes: Positive | None = None
+    max_watch_rows: Positive | None = None
+    row_security: bool | None = None
+    headers: dict[str, str] | None = None
+    absent: list[int] | None = None
+    retries: Annotated[int, Meta(ge=0, le=10)] | None = None
+    oauth: OAuth | None = None
+
+
+class Cursor(Section):
+    """Where a page names the next one, and the query parameter that asks for it."""
+
+    field: str
+    param: str | None = None
+    more: str | None = None
+
+
+class Read(Section):
+    """A source's table, query or path, or a file, json, directory, http, command or git."""
+
+    source: str | None = None
+    table: str | None = None
+    where: dict[str, Any] | None = None
+    columns: list[str] | None = None
+    key: Names | None = None
+    query: str | None = None
+    params: dict[str, Any] | None = None
+    path: str | None = None
+    unwrap: str | None = None
+    cursor: Cursor | None = None
+    parent: str | None = None
+    file: str | None = None
+    json: str | None = None
+    directory: str | None = None
+    matching: str | None = None
+    http: str | None = None
+    command: list[str] | None = None
+    timeout: Duration | None = None
+    git: str | None = None
+    since: str | None = None
+
+
+class Pending(Section):
+    """When the system says "not yet", and for how long it may."""
+
+    when: str
+    within: Duration
+
+
+class Tool(Section):
+    """What a tool promises."""
+
+    reads: dict[str, Read] | None = None
+    effect: Tests | None = None
+    expect: Annotated[Names, Meta(description="Clauses.")] | None = None
+    creates: str | None = None
+    succeeded: str | None = None
+    invariants: Tests | None = None
+    may_change: Names | None = None
+    ignore: Names | None = None
+    watch: Names | None = None
+    reveal: Names | None = None
+    must_change: bool = False
+    allow_empty: bool = False
+    settle: Duration | None = None
+    pending: Pending | None = None
+    says: str | list[str] | dict[str, Names] | None = None
+    version: str | int | None = None
+
+
+class File(Section):
+    """A didso contract file."""
+
+    version: Literal[1] = 1
+    mode: Literal["monitor", "enforce", "correct"] | None = None
+    store: str | None = None
+    actor: str | None = None
+    authorisation: str | None = None
+    sources: dict[str, str | Source] = {}
+    tools: dict[str, Tool] = {}
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a contract file."""
+    draft = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": draft, "title": "didso.toml", **msgspec.json.schema(File)}

@@ -1,0 +1,102 @@
+"""A call's arguments by name, copied as plain data before the tool can edit them."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from didso.core.locators import Reference
+from didso.core.values import NOT_DATA, Missing, Record, TooDeep, dig, keep, partial, plain
+
+_OWNERS = ("self", "cls")
+
+
+class Bound(NamedTuple):
+    """Arguments by name, which of them are defaults, and why they would not bind, if so."""
+
+    values: Mapping[str, Any]
+    omitted: Collection[str] = ()
+    error: str = ""
+
+
+class Signature:
+    """A tool's parameters."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        try:
+            self._signature = inspect.signature(function)
+        except ValueError:  # Some built-ins have none.
+            self._signature = inspect.signature(lambda *args, **kwargs: None)
+        parameters = self._signature.parameters.values()
+        self._extra = next((p.name for p in parameters if p.kind == p.VAR_KEYWORD), None)
+        self.names = None if self._extra else frozenset(self._signature.parameters)
+        """None when it takes any keyword."""
+        self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        self._defaults |= {p.name: () for p in parameters if p.kind == p.VAR_POSITIONAL}
+
+    def bind(self, positional: tuple[Any, ...], keywords: Mapping[str, Any]) -> Bound:
+        try:
+            values = self._signature.bind(*positional, **keywords).arguments
+        except TypeError as error:
+            return Bound(keywords, (), str(error))
+        if self._extra in values:
+            values.update(values.pop(self._extra))
+        if not self._defaults:
+            return Bound(values)
+        omitted = {name: value for name, value in self._defaults.items() if name not in values}
+        return Bound(values | omitted, omitted.keys())
+
+
+def copy_arguments(bound: Bound, references: Iterable[Reference]) -> Record:
+    """Live objects, such as connections, are left out, but for the parts that a contract names."""
+    copies = {}
+    for name, value in bound.values.items():
+        # An argument that holds itself is of no concern to a contract that doesn't use it.
+        with contextlib.suppress(TooDeep, RecursionError):
+            if name not in _OWNERS and (data := plain(value)) is not NOT_DATA:
+                copies[name] = data
+    for root, path in references:
+        if root == "args" and len(path) > 1 and path[0] in bound.values:
+            copies = _with_path(copies, bound.values, path)
+    return partial(Record(copies), bound.omitted)
+
+
+def copy_result(result: Any, references: Iterable[Reference]) -> Any:
+    """A result as plain data; of a live object, the parts that a contract names."""
+    data = plain(result)
+    for root, path in references:
+        if root == "result" and path:
+            data = _with_path(data, result, path)
+    return None if data is NOT_DATA else plain(data)
+
+
+def _with_path(data: Any, original: Any, path: tuple[str | int, ...]) -> Any:
+    """`data`, with what `original` has at `path` added if the copy left it out."""
+    if not path:
+        return plain(original) if data is NOT_DATA else data
+    if data is not NOT_DATA and not isinstance(data, dict):
+        return data
+    fields = {} if data is NOT_DATA else data
+    try:
+        known = fields.get(path[0], NOT_DATA)
+        part = _with_path(known, dig(original, path[0]), path[1:])
+    except (Missing, TooDeep):
+        return data
+    if part is known:
+        return data
+    return partial(Record({**fields, path[0]: part}), getattr(fields, "_omitted", ()))
+
+
+def copy_as_given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """For a `check`: data in its own types, copied, and live objects as they are."""
+    copies = dict(values)
+    for name, value in values.items():
+        with contextlib.suppress(Exception):
+            live: list[Any] = []
+            plain(value, lambda found, live=live: live.append(keep(found)))  # type: ignore[misc]
+            if not live and name not in _OWNERS:
+                copies[name] = copy.deepcopy(value)
+    return copies

@@ -1,0 +1,253 @@
+"""One call's life: read, let the tool act, read, judge, record. Every wrapper is a shell on it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from didso.contracts.contract import Contract
+from didso.core.case import Case, Ruling
+from didso.core.conditions import Scope, State, ask
+from didso.core.errors import Blocked, Error, describe
+from didso.core.failure import reported_failure
+from didso.core.judge import refused, unchecked
+from didso.core.values import Record
+from didso.core.verdict import Finding, Verdict
+from didso.sources import steps
+from didso.sources.steps import Call, Steps
+from didso.verifier import last, modes, records
+from didso.verifier.arguments import Bound, copy_arguments, copy_as_given
+from didso.verifier.reading import Reader
+from didso.verifier.settling import settle, with_reads
+from didso.verifier.shared import Shared, log
+
+enclosing: ContextVar[tuple[Operation, ...]] = ContextVar("didso enclosing", default=())
+"""The calls whose tools are running around this code."""
+deferring: ContextVar[tuple[Block, ...]] = ContextVar("didso deferring", default=())
+"""The `deferred` blocks around this code, innermost last."""
+
+
+@dataclass
+class Block:
+    """The calls that wait for a `deferred` block to end."""
+
+    shared: Shared
+    calls: list[Operation] = field(default_factory=list)
+    open: bool = True
+
+
+class Operation:
+    """A call that has begun. End it once, with `finish` or `fail`."""
+
+    def __init__(
+        self,
+        shared: Shared,
+        tool: str,
+        contract: Contract | None,
+        actor: str | None = None,
+        authorisation: str | None = None,
+    ) -> None:
+        self.id = os.urandom(12).hex()
+        self.tool = tool
+        self.result: Any = None
+        self.verdict = _OPEN
+        """`unverified` and `pending` until the call has been judged."""
+        self._shared, self._contract = shared, contract
+        self._who = actor or shared.actor, authorisation or shared.authorisation
+        self._args = Record()
+        self._reader: Reader | None = None
+        self._errors: tuple[tuple[str, str], ...] = ()
+        self._error: BaseException | None = None
+        self._undone_by: BaseException | None = None
+        """What ended the `deferred` block around the call, if anything did."""
+        self._open = threading.Lock()
+        self._began = 0
+        self._within: tuple[int, ...] = ()
+        self._cell = last.own_cell()
+
+    def finish(self, result: Any = None) -> Verdict:
+        """The tool returned: read again, judge and record. In enforce mode this may raise."""
+        return self._enforced(steps.run(self._end(result, None)))
+
+    async def afinish(self, result: Any = None) -> Verdict:
+        """`finish`, without blocking the event loop."""
+        return self._enforced(await steps.arun(self._end(result, None)))
+
+    def fail(self, error: BaseException) -> Verdict:
+        """The tool raised or was cancelled: see what it left behind, and record that."""
+        return steps.run(self._end(None, error))
+
+    async def afail(self, error: BaseException) -> Verdict:
+        """`fail`, without blocking the event loop."""
+        return await steps.arun(self._end(None, error))
+
+    def _enforced(self, verdict: Verdict) -> Verdict:
+        if self._shared.mode == "enforce":
+            modes.enforce(verdict, self.result)
+        return verdict
+
+    def _begin(self, bound: Bound, *, baseline: bool = True) -> Steps[None]:
+        """Copy the arguments and read the before-state. Raises Blocked if the tool must not run."""
+        shared, contract = self._shared, self._contract
+        self._cell.put(shared, None)
+        try:
+            self._args = copy_arguments(bound, contract._references if contract else ())
+            if contract is None:
+                return
+            if bound.error:
+                self._errors = (("arguments", bound.error),)
+                return
+            given = copy_as_given(bound.values) if "the check" in contract.reads else None
+            self._reader = reader = Reader(contract, shared.sources, self._args, given)
+            if not baseline:
+                return
+            self._within = tuple([op._began for op in enclosing.get() if op._shared is shared])
+            self._began = shared.overlaps.enter(reader, self._within)
+            yield from reader.read_before()
+        except Exception as error:
+            self._own_failure(error)
+            return
+        except BaseException as error:
+            self._interrupted(error)
+            raise
+        unreadable = any(seen.state == "unreadable" for seen in reader.before.values())
+        if unreadable and shared.mode != "monitor":
+            case = with_reads(contract, reader, Case(self.tool, self._args))
+            self._open.acquire()
+            yield from self._conclude(refused(contract, case), 0.0)
+            raise Blocked(self.verdict)
+
+    def _end(self, result: Any, error: BaseException | None) -> Steps[Verdict]:
+        if not self._open.acquire(blocking=False):
+            raise Error(f"this call of {self.tool} has ended already; an operation ends once")
+        self.result, self._error = result, error
+        for block in reversed(deferring.get()):
+            if block.open and block.shared is self._shared:
+                block.calls.append(self)
+                return self.verdict
+        return (yield from self._judge())
+
+    def _judge(self) -> Steps[Verdict]:
+        shared, contract = self._shared, self._contract
+        verdict, waited = None, 0.0
+        try:
+            if contract is None:
+                verdict = unchecked(self.tool)
+            elif self._reader is not None:
+                error = self._undone_by if self._error is None else self._error
+                # Whoever cancels is waiting for the call to stop.
+                window = contract.settle if isinstance(error, Exception | None) else 0.0
+                verdict, waited = yield from settle(
+                    contract,
+                    self._reader,
+                    self._case(contract),
+                    window,
+                    shared.clock,
+                    lambda: (
+                        shared.overlaps.others(self._began, self._within) if self._began else ()
+                    ),
+                )
+        except Exception as error:
+            self._own_failure(error)
+        except BaseException as error:
+            self._interrupted(error)
+            raise
+        yield from self._conclude(self._in_error() if verdict is None else verdict, waited)
+        if self._error is not None:
+            modes.add_note(self._error, self.verdict)
+        return self.verdict
+
+    def _case(self, contract: Contract) -> Case:
+        errors = self._errors
+        if self._error is not None:
+            failure = f"it raised {type(self._error).__name__}"
+        elif contract.succeeded is None:
+            failure = reported_failure(self.result)
+        else:
+            nothing = State({})
+            answer = ask(contract.succeeded.test, Scope(nothing, nothing, self._args, self.result))
+            failure = "`succeeded` is false" if answer.holds is False else ""
+            if answer.holds is None:
+                errors += (("succeeded", answer.seen),)
+        if self._undone_by is not None and not failure:
+            failure = f"the block around it ended in {type(self._undone_by).__name__}"
+        return Case(self.tool, self._args, self.result, failure, errors=errors)
+
+    def _own_failure(self, error: Exception) -> None:
+        log.error("didso failed while checking %s", self.tool, exc_info=error)
+        self._errors += (("didso", describe(error)),)
+
+    def _in_error(self) -> Verdict:
+        findings = tuple(
+            Finding(name, "unverified", "contract_error", basis="record", seen=why)
+            for name, why in self._errors
+        )
+        return Verdict("unverified", "contract_error", "record", findings, self.tool)
+
+    def _interrupted(self, error: BaseException) -> None:
+        """Record at once, since nothing more may be awaited."""
+        why = f"{type(error).__name__} came before the read had finished"
+        finding = Finding("read", "unverified", "source_unreadable", basis="record", seen=why)
+        verdict = Verdict("unverified", "source_unreadable", "record", (finding,), self.tool)
+        steps.run(self._conclude(verdict, 0.0))
+
+    def _conclude(self, verdict: Verdict, waited: float) -> Steps[None]:
+        shared = self._shared
+        if self._began and self._reader is not None:
+            shared.overlaps.leave(self._began, self._reader)
+        try:
+            if shared.ledger is not None:
+                yield Call(lambda: self._record(verdict, waited), must_run=True)
+            elif verdict.reason == "pending":
+                verdict = _unrecorded(verdict, "with no store, it can never be checked again")
+        except Exception as error:
+            log.error("could not record %s: %s", verdict, describe(error))
+            verdict = _unrecorded(verdict, describe(error))
+        finally:
+            self.verdict = verdict
+            self._cell.put(shared, verdict)
+            shared.announce(verdict)
+
+    def _record(self, verdict: Verdict, waited: float) -> None:
+        shared, contract, ledger = self._shared, self._contract, self._shared.ledger
+        assert ledger is not None
+        ruling = verdict._account if isinstance(verdict._account, Ruling) else None
+        record = {
+            "operation": self.id,
+            "run": None,
+            "tool": self.tool,
+            "actor": self._who[0],
+            "authorisation": self._who[1],
+            "mode": shared.mode,
+            "contract": contract
+            and {"name": contract.name or self.tool, "version": contract.version},
+            **records.verdict_fields(verdict),
+            "args": records.arguments(ledger, self._args),
+            "targets": records.targets(ledger, self._reader.requests) if self._reader else [],
+            "changed": records.changed(ruling.changes) if ruling else {},
+            "result": records.shape(self.result),
+            "error": None if self._error is None else type(self._error).__name__,
+            "settle": round(waited, 6),
+        }
+        if verdict.reason == "pending" and contract and ruling and self._reader:
+            from didso.verifier.recheck import hold
+
+            hold(shared, contract, ruling.case, self._reader.folder, record)
+        else:
+            ledger.append("verdict", shared.clock.now(), record)
+
+
+def _unrecorded(verdict: Verdict, why: str) -> Verdict:
+    warning = Finding("ledger", "unverified", "not_recorded", "warning", verdict.basis, seen=why)
+    return replace(verdict, findings=(*verdict.findings, warning))
+
+
+_OPEN = Verdict(
+    "unverified",
+    "pending",
+    "record",
+    (Finding("judged", "unverified", "pending", basis="record", seen="it is not judged yet"),),
+)

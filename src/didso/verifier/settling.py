@@ -1,0 +1,108 @@
+"""Reads the after-state until it settles, and looks for another writer before ruling a gap."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from didso.contracts.contract import Contract
+from didso.core.case import Case
+from didso.core.changes import Change, diff, diff_watched
+from didso.core.judge import judge
+from didso.core.verdict import Verdict
+from didso.sources.steps import Clock, Steps, Wait
+from didso.verifier.overlap import Spot, place_of, spots_of
+from didso.verifier.reading import Reader, Seen
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 1.0
+_FINAL = ("pending", "applied_despite_failure", "side_effect")
+OVERLAPPED = "another call through this Verifier overlapped it on the same source and key"
+_MOVING = "a confirming read differed from the one before it"
+
+
+def settle(
+    contract: Contract,
+    reader: Reader,
+    case: Case,
+    window: float,
+    clock: Clock,
+    rivals: Callable[[], Iterable[Spot]],
+) -> Steps[tuple[Verdict, float]]:
+    """The verdict, and how many seconds it waited for. `case` has all but what was read."""
+    if case.errors or reader.errors or any(s.state == "unreadable" for s in reader.before.values()):
+        return judge(contract, with_reads(contract, reader, case)), 0.0
+    start, pause, waited = clock.monotonic(), _FIRST_PAUSE, 0.0
+    while True:
+        reader.after = yield from reader.read_after(case.result, failed=bool(case.failure))
+        full = with_reads(contract, reader, case, rivals)
+        verdict = judge(contract, full)
+        final = verdict.ok or verdict.reason in _FINAL or reader.errors or not reader.after
+        if final or (left := window - (clock.monotonic() - start)) <= 0:
+            break
+        yield Wait(clock, min(pause, left))
+        pause, waited = min(pause * 2, _LONGEST_PAUSE), clock.monotonic() - start
+    if verdict.status == "gap":
+        writer = yield from _other_writer(contract, reader, full, verdict, rivals)
+        if writer:
+            verdict = judge(contract, full._replace(other_writer=writer))
+    return verdict, waited
+
+
+def with_reads(
+    contract: Contract, reader: Reader, case: Case, rivals: Callable[[], Iterable[Spot]] = tuple
+) -> Case:
+    """The Case with what the reader has seen."""
+    before, after, watched = reader.before, reader.after, case.watched
+    if contract.watch:
+        watched += tuple(_watched(contract, reader, rivals))
+        before, after = (
+            {n: s for n, s in state.items() if n not in contract.watch or s.state == "unreadable"}
+            for state in (before, after)
+        )
+    errors = case.errors + tuple(reader.errors.items())
+    return Case(*case[:4], before, after, reader.requests, watched, errors, *case[9:])
+
+
+def _watched(
+    contract: Contract, reader: Reader, rivals: Callable[[], Iterable[Spot]]
+) -> Iterable[Change]:
+    for table in contract.watch:
+        old, new = reader.before.get(table), reader.after.get(table)
+        if old is None or new is None or "unreadable" in (old.state, new.state):
+            continue
+        place = place_of(reader.requests[table])
+        own = [
+            seen
+            for name, request in reader.requests.items()
+            if request.read.kind == "rows" and name in reader.after and place_of(request) == place
+            for seen in (reader.before.get(name, old._replace(data=[])), reader.after[name])
+        ]
+        if changes := diff_watched(table, old, new, own):
+            # The rows that overlapping calls read are theirs to answer for.
+            theirs = {row for spot in rivals() if spot.place == place for row in spot.rows}
+            yield from (change for change in changes if change.row not in theirs)
+
+
+def _other_writer(
+    contract: Contract,
+    reader: Reader,
+    case: Case,
+    verdict: Verdict,
+    rivals: Callable[[], Iterable[Spot]],
+) -> Steps[str]:
+    by_watch = verdict.reason == "side_effect" and {change.read for change in case.watched}
+    tables = [name for name in by_watch or () if name in reader.requests]
+    again: Seen = yield from reader.read_after(case.result, again=True)
+    mine = spots_of(reader)
+    mine += [Spot(place_of(reader.requests[name]), frozenset(), frozenset()) for name in tables]
+    if any(spot.meets(other) for other in rivals() for spot in mine):
+        return OVERLAPPED
+    for name, seen in again.items():
+        last = reader.after.get(name)
+        if last is None or seen.state == "unreadable":
+            continue
+        if name in contract.watch:
+            if name in tables and seen.data != last.data:
+                return _MOVING
+        elif diff(name, last, seen, contract.ignore):
+            return _MOVING
+    return ""

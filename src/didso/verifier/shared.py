@@ -1,0 +1,44 @@
+"""What a Verifier's operations share."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from didso.core.verdict import Verdict
+from didso.sources.registry import Sources
+from didso.sources.steps import Clock
+from didso.verifier.overlap import Overlaps
+
+if TYPE_CHECKING:
+    from didso.store.ledger import Ledger
+
+Mode = Literal["monitor", "enforce", "correct"]
+MODES = ("monitor", "enforce", "correct")
+Listener = Callable[[Verdict], object]
+
+log = logging.getLogger("didso")
+
+
+@dataclass(eq=False)
+class Shared:
+    """A Verifier's settings and connections."""
+
+    sources: Sources
+    ledger: Ledger | None
+    mode: Mode
+    actor: str | None
+    authorisation: str | None
+    listeners: tuple[Listener, ...]
+    clock: Clock
+    overlaps: Overlaps = field(default_factory=Overlaps)
+
+    def announce(self, verdict: Verdict) -> None:
+        """Tell the listeners. One that fails harms neither the tool nor the others."""
+        for listener in self.listeners:
+            try:
+                listener(verdict)
+            except Exception:
+                log.exception("on_verdict failed for %s", verdict)

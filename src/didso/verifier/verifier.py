@@ -1,0 +1,254 @@
+"""`didso.Verifier`: sources, contracts, a mode and a store, and the ways to call through them."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+
+from didso.contracts.contract import Contract, as_contract
+from didso.core.errors import ContractError, StoreError, did_you_mean
+from didso.core.verdict import Verdict
+from didso.sources import steps
+from didso.sources.registry import Sources
+from didso.sources.steps import Clock
+from didso.verifier import last, wrappers
+from didso.verifier.arguments import Bound, Signature
+from didso.verifier.deferred import Deferred
+from didso.verifier.operation import Operation
+from didso.verifier.shared import MODES, Listener, Mode, Shared, log
+
+if TYPE_CHECKING:
+    from didso.store.ledger import Ledger
+
+F = TypeVar("F", bound=Callable[..., Any])
+Promise = Contract | str | Sequence[str]
+"""A Contract, or one or several clauses."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a call gave its caller, and its verdict."""
+
+    result: Any
+    _operation: Operation = field(repr=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        """`pending` while a generator, an awaitable or a `deferred` block has yet to end."""
+        return self._operation.verdict
+
+
+class Verifier:
+    """Checks calls against the real systems that they were meant to change."""
+
+    def __init__(
+        self,
+        sources: Mapping[str, Any] | None = None,
+        *,
+        contracts: Mapping[str, Promise] | None = None,
+        mode: Mode = "monitor",
+        store: str | os.PathLike[str] | None = None,
+        actor: str | None = None,
+        authorisation: str | None = None,
+        on_verdict: Listener | Iterable[Listener] = (),
+        clock: Clock | None = None,
+    ) -> None:
+        if mode not in MODES:
+            raise ContractError(f"there is no mode {mode!r}{did_you_mean(str(mode), MODES)}")
+        clock = clock or Clock()
+        listeners = (on_verdict,) if callable(on_verdict) else tuple(on_verdict or ())
+        if any(map(wrappers.is_async, listeners)):
+            raise ContractError("on_verdict is called, not awaited; give it a plain function")
+        named = Sources(sources or {}, clock)
+        self._shared = Shared(named, None, mode, actor, authorisation, listeners, clock)
+        self._contracts: dict[str, Contract] = {}
+        self._wrapped: dict[str, Contract] = {}
+        for name, given in (contracts or {}).items():
+            self._contracts[name] = self._usable(name, as_contract(given))
+        self._shared.ledger = None if store is None else _open_ledger(store)
+        last.own_cell()
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str] = "didso.toml", **settings: Any) -> Self:
+        """From a contract file. Settings given here replace the file's, or add to its tables."""
+        from didso.config.load import load
+
+        return cls(**load(path).verifier_settings(settings))
+
+    @property
+    def last(self) -> Verdict | None:
+        """The newest verdict of this thread or task, or of a task that it started."""
+        return last.newest(self._shared)
+
+    def wrap(self, function: F, contract: Promise | None = None, *, name: str | None = None) -> F:
+        """The same function, verified. With no contract given, the one of its name applies."""
+        if isinstance(function, staticmethod | classmethod):
+            inner = self.wrap(function.__func__, contract, name=name)
+            return type(function)(inner)
+        tool, signature = name or _name_of(function), Signature(function)
+        found = self._contract_for(tool, contract)
+        if found is not None:
+            if signature.names is not None:
+                found._require_arguments(signature.names, tool)
+            self._wrapped[tool] = found
+        new = functools.partial(Operation, self._shared, tool, found)
+        return wrappers.wrap(function, signature, new)  # type: ignore[no-any-return]
+
+    def verified(
+        self, contract: Promise | None = None, *, name: str | None = None, **settings: Any
+    ) -> Callable[[F], F]:
+        """`wrap` as a decorator. Beside clauses it takes a Contract's arguments."""
+        made = as_contract(contract, **settings) if contract is not None or settings else None
+        return lambda function: self.wrap(function, made, name=name)
+
+    @overload
+    def wrap_tools(
+        self, tools: Mapping[str, F], contracts: Mapping[str, Promise] | None = None
+    ) -> dict[str, F]: ...
+
+    @overload
+    def wrap_tools(
+        self, tools: Iterable[F], contracts: Mapping[str, Promise] | None = None
+    ) -> list[F]: ...
+
+    def wrap_tools(self, tools: Any, contracts: Mapping[str, Promise] | None = None) -> Any:
+        """Wrap a whole set by name. A contract that names no tool raises."""
+        keyed = isinstance(tools, Mapping)
+        named = list(tools.items()) if keyed else [(_name_of(tool), tool) for tool in tools]
+        known = [name for name, _ in named]
+        for name in self._contracts if contracts is None else contracts:
+            if name not in known:
+                raise ContractError(
+                    f"the contract {name!r} names no tool{did_you_mean(name, known)}"
+                )
+        wrapped = [self.wrap(tool, (contracts or {}).get(name), name=name) for name, tool in named]
+        return dict(zip(known, wrapped, strict=True)) if keyed else wrapped
+
+    def begin(
+        self,
+        name: str,
+        args: Mapping[str, Any],
+        contract: Promise | None = None,
+        *,
+        actor: str | None = None,
+        authorisation: str | None = None,
+    ) -> Operation:
+        """Read the before-state of a call that you will make yourself. May raise Blocked."""
+        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        steps.run(op._begin(Bound(args)))
+        return op
+
+    async def abegin(
+        self,
+        name: str,
+        args: Mapping[str, Any],
+        contract: Promise | None = None,
+        *,
+        actor: str | None = None,
+        authorisation: str | None = None,
+    ) -> Operation:
+        """`begin`, without blocking the event loop."""
+        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        await steps.arun(op._begin(Bound(args)))
+        return op
+
+    def call(
+        self,
+        name: str,
+        args: Mapping[str, Any],
+        function: Callable[..., Any],
+        contract: Promise | None = None,
+        *,
+        actor: str | None = None,
+        authorisation: str | None = None,
+    ) -> Outcome:
+        """Call `function(**args)`, verified."""
+        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        bound = Signature(function).bind((), args)
+        return Outcome(wrappers.run_call(op, bound, lambda: function(**args)), op)
+
+    async def acall(
+        self,
+        name: str,
+        args: Mapping[str, Any],
+        function: Callable[..., Any],
+        contract: Promise | None = None,
+        *,
+        actor: str | None = None,
+        authorisation: str | None = None,
+    ) -> Outcome:
+        """`call`, awaiting the function if it is async."""
+        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        bound = Signature(function).bind((), args)
+        return Outcome(await wrappers.arun_call(op, bound, lambda: function(**args)), op)
+
+    def check(self, clause: str | Sequence[str], /, **values: Any) -> Verdict:
+        """Whether clauses hold now, with no call. It never raises for a verdict."""
+        contract = self._usable("check", as_contract(clause, allow_empty=True))
+        contract._require_arguments(values, "check")
+        op = Operation(self._shared, "check", contract)
+        steps.run(op._begin(Bound(values), baseline=False))
+        return steps.run(op._judge())
+
+    def deferred(self) -> Deferred:
+        """A block whose calls are judged as it ends: put the caller's transaction inside it."""
+        return Deferred(self._shared)
+
+    def recheck(self) -> list[Verdict]:
+        """Judge the store's pending calls again, and append the verdicts that are now final."""
+        from didso.verifier.recheck import recheck
+
+        return list(recheck(self._shared, self._contracts | self._wrapped))
+
+    def close(self) -> None:
+        """Close idle connections and the store. A later call opens them again."""
+        self._shared.sources.close()
+        if self._shared.ledger is not None:
+            self._shared.ledger.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _contract_for(self, name: str, given: Promise | None) -> Contract | None:
+        if given is None:
+            return self._contracts.get(name)
+        return self._usable(name, as_contract(given))
+
+    def _usable(self, name: str, contract: Contract) -> Contract:
+        try:
+            for read in (*contract.reads.values(), *contract.watch.values()):
+                self._shared.sources.find(read)
+        except ContractError as error:
+            raise ContractError(f"the contract of {name}: {error}") from None
+        return contract
+
+
+def _name_of(function: Any) -> str:
+    if not callable(function):
+        raise ContractError(f"a tool must be callable, and {type(function).__name__} is not")
+    named = function.func if isinstance(function, functools.partial) else function
+    return getattr(named, "__name__", type(named).__name__)
+
+
+def _open_ledger(path: str | os.PathLike[str]) -> Ledger:
+    from didso.store.database import Database, WrongStore
+    from didso.store.ledger import Ledger
+
+    if "://" in os.fspath(path):
+        raise StoreError("a store is the path of a SQLite file, not a URL")
+    database = Database(path, create=True)
+    try:
+        with database.using():
+            pass
+    except WrongStore:
+        raise
+    except StoreError as error:
+        # A full disk or a lock may pass, and must not keep the tools from running meanwhile.
+        log.error("%s; verdicts will not be recorded until it opens", error)
+    return Ledger(database)

@@ -1,0 +1,195 @@
+"""The shells that run a plain, async or generator function inside an Operation."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from typing import Any
+
+from didso.core.errors import Blocked
+from didso.sources import steps
+from didso.sources.steps import Steps
+from didso.verifier import modes
+from didso.verifier.arguments import Bound, Signature
+from didso.verifier.operation import Operation, enclosing
+
+Act = Callable[[], Any]
+
+
+def _begin(op: Operation, bound: Bound) -> Steps[str | None]:
+    """The correction, where correct mode refuses the call."""
+    try:
+        yield from op._begin(bound)
+    except Blocked as refusal:
+        return str(modes.answer(op._shared.mode, refusal.verdict, None))
+    return None
+
+
+def _end(op: Operation, result: Any) -> Steps[Any]:
+    return modes.answer(op._shared.mode, (yield from op._end(result, None)), result)
+
+
+def _inside(op: Operation, act: Act) -> Any:
+    token = enclosing.set((*enclosing.get(), op))
+    try:
+        return act()
+    finally:
+        enclosing.reset(token)
+
+
+def run_call(op: Operation, bound: Bound, act: Act) -> Any:
+    """A plain function. If its work goes on after it returns, it is judged when that ends."""
+    if (refusal := steps.run(_begin(op, bound))) is not None:
+        return refusal
+    try:
+        result = _inside(op, act)
+    except BaseException as error:
+        op.fail(error)
+        raise
+    if type(result) in (dict, str, bool, int, list, type(None)):
+        return steps.run(_end(op, result))
+    if inspect.isgenerator(result):
+        return _iterated(op, result)
+    if inspect.isasyncgen(result):
+        return _stream(lambda: (op, None, lambda: result))()
+    if inspect.isawaitable(result):
+        asyncio = sys.modules.get("asyncio")
+        awaited = _awaited(op, lambda: result)
+        return asyncio.ensure_future(awaited) if asyncio and asyncio.isfuture(result) else awaited
+    futures = sys.modules.get("concurrent.futures")
+    if futures and isinstance(result, futures.Future):
+        result.add_done_callback(lambda done: _future_done(op, done))
+        return result
+    return steps.run(_end(op, result))
+
+
+def _future_done(op: Operation, future: Any) -> None:
+    try:
+        result = future.result()
+    except BaseException as error:
+        op.fail(error)
+    else:
+        steps.run(op._end(result, None))
+
+
+async def arun_call(op: Operation, bound: Bound, act: Act) -> Any:
+    """An async function."""
+    if (refusal := await steps.arun(_begin(op, bound))) is not None:
+        return refusal
+    return await _awaited(op, act)
+
+
+async def _awaited(op: Operation, act: Callable[[], Awaitable[Any] | Any]) -> Any:
+    outer = enclosing.get()
+    enclosing.set((*outer, op))
+    try:
+        result = act()
+        if inspect.isawaitable(result):
+            result = await result
+    except GeneratorExit as error:  # The coroutine is being closed, and may not await.
+        op._interrupted(error)
+        raise
+    except BaseException as error:
+        await op.afail(error)
+        raise
+    finally:
+        enclosing.set(outer)
+    if inspect.isasyncgen(result):
+        return _stream(lambda: (op, None, lambda: result))()
+    if inspect.isgenerator(result):
+        return _iterated(op, result)
+    return await steps.arun(_end(op, result))
+
+
+def _iterated(op: Operation, items: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """Its result is what it returns, or else the last thing that it yielded."""
+    advance: Act = functools.partial(next, items)
+    item = None
+    while True:
+        try:
+            item = _inside(op, advance)
+        except StopIteration as end:
+            returned = end.value
+            break
+        except BaseException as error:
+            op.fail(error)
+            raise
+        try:
+            advance = functools.partial(items.send, (yield item))
+        except GeneratorExit as error:
+            try:
+                items.close()
+            finally:
+                op.fail(error)
+            raise
+        except BaseException as error:
+            advance = functools.partial(items.throw, error)
+    result = item if returned is None else returned
+    if (answer := steps.run(_end(op, result))) is not result:
+        yield answer
+    return returned
+
+
+def _stream(start: Callable[..., tuple[Operation, Bound | None, Act]]) -> Callable[..., Any]:
+    """An async generator function. Having no `yield from`, it can't be split as the others are."""
+
+    async def stream(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        op, bound, act = start(*args, **kwargs)
+        if bound is not None and (refusal := await steps.arun(_begin(op, bound))) is not None:
+            yield refusal
+            return
+        item = None
+        try:
+            items = act()
+            step = items.asend(None)
+            while True:
+                item = await step
+                try:
+                    step = items.asend((yield item))
+                except GeneratorExit:
+                    await items.aclose()
+                    raise
+                except BaseException as error:
+                    step = items.athrow(error)
+        except StopAsyncIteration:
+            pass
+        except BaseException as error:
+            await op.afail(error)
+            raise
+        if (answer := await steps.arun(_end(op, item))) is not item:
+            yield answer
+
+    return stream
+
+
+def is_async(function: Any) -> bool:
+    """Whether calling it makes a coroutine."""
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def wrap(function: Any, signature: Signature, new: Callable[[], Operation]) -> Any:
+    """A function of the same kind, name and signature, whose every call is an Operation."""
+
+    def start(*args: Any, **kwargs: Any) -> tuple[Operation, Bound, Act]:
+        return new(), signature.bind(args, kwargs), functools.partial(function, *args, **kwargs)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        return run_call(*start(*args, **kwargs))
+
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        return await arun_call(*start(*args, **kwargs))
+
+    def generating(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        items = run_call(*start(*args, **kwargs))
+        return (yield from [items] if isinstance(items, str) else items)
+
+    wrapper: Callable[..., Any] = plain
+    if is_async(function):
+        wrapper = awaiting
+    elif inspect.isasyncgenfunction(function):
+        wrapper = _stream(start)
+    elif inspect.isgeneratorfunction(function):
+        wrapper = generating
+    return functools.wraps(function)(wrapper)
