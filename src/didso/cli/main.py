@@ -17,6 +17,7 @@ _COMMANDS = (
     "exec",
     "ledger",
     "lint",
+    "recheck",
 )
 
 

@@ -36,3 +36,13 @@ def config_path(given: str | None) -> str | None:
 def exit_code(statuses: Iterable[Status]) -> int:
     """Among several results, a gap wins."""
     return {"verified": 0, "gap": 2, "unverified": 3, "blocked": 3}[worst(statuses)]
+
+
+def store_path(given: str | None, config: str | None) -> str:
+    """The store to use: as given, else the contract file's, else the default."""
+    if not given and (path := config_path(config)):
+        from didso.config.load import inspect
+
+        # A fault elsewhere in the file must not keep anyone from the evidence.
+        given = inspect(path).store
+    return given or DEFAULT_STORE

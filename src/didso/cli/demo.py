@@ -1,0 +1,43 @@
+"""`didso demo`."""
+
+from __future__ import annotations
+
+import json
+
+import click
+
+from didso.cli.options import format_option
+from didso.demo.scenes import SCRIPTED, play
+
+_STYLES = {"verified": "bold green", "gap": "bold red", "unverified": "bold yellow"}
+
+
+@click.command("demo")
+@format_option
+def command(form: str) -> None:
+    """See the idea in a few seconds, on a real database and a real shell command."""
+    scenes, records = play()
+    if form == "json":
+        shown = [{**scene._asdict(), "verdict": scene.verdict.to_dict()} for scene in scenes]
+        click.echo(json.dumps({"note": SCRIPTED, "scenes": shown, "ledger": records}, indent=2))
+        return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from didso.core.reasons import meaning
+
+    console = Console(highlight=False, markup=False, emoji=False)
+    console.print(SCRIPTED)
+    for number, scene in enumerate(scenes, 1):
+        verdict = scene.verdict
+        ruling = Text(f"{verdict.status} ({verdict.reason})", _STYLES[verdict.status])
+        table = Table(box=None, show_header=False)
+        table.add_column(style="dim", no_wrap=True)
+        table.add_row("the tool said", scene.tool_said)
+        table.add_row("the agent said", f'"{scene.agent_said}"')
+        table.add_row("the system holds", scene.system_holds)
+        table.add_row("verdict", Text.assemble(ruling, f"\n{meaning(verdict.reason)}"))
+        console.print(f"\n{number}. {scene.title}", style="bold")
+        console.print(table)
+    console.print(f"\nThe ledger's hash chain holds {records} verdicts, and is intact.")
