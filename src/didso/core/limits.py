@@ -20,6 +20,8 @@ SHELL_CHARACTERS = 256 * 2**10
 REPLY_CHARACTERS = 2**20
 """A longer reply is read for claims only as far as this."""
 REPLY_CLAIMS = 500
+TREE_ENTRIES = 50_000
+"""Entries searched for a file that a reply names without its folder."""
 EVIDENCE_EVENTS = 5_000
 """The latest commands, edits and calls that a claim is judged on."""
 EVIDENCE_CHARACTERS = 8 * 2**20

@@ -1,0 +1,1 @@
+"""What the events of a run show: runs of tests and checks, edits, commits and pushes."""

@@ -1,0 +1,79 @@
+"""The facts that events come down to, small enough to keep once their text is dropped."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from didso.core.events import FileChange
+
+State = Literal["passed", "failed", "empty", "unknown"]
+
+
+class Result(NamedTuple):
+    """How a run of tests or of a check went."""
+
+    topic: str
+    state: State
+    shown: str
+    """The summary, or the exit code, for a person."""
+    doubt: str = ""
+    """The reason, when the state is unknown."""
+    tool: str = ""
+    words: tuple[str, ...] = ()
+    """The step that started it."""
+    directory: str = ""
+    environment: tuple[str, ...] = ()
+    selection: tuple[str, ...] = ()
+    passed: int | None = None
+    counts: frozenset[int] = frozenset()
+    """The numbers that it would be true to say passed: with and without the skipped."""
+    parts: tuple[int, ...] = ()
+    """How many passed in each file, class, crate or project."""
+    names: str = ""
+    """Its command and the ends of its output, in lower case."""
+    failures: str = ""
+    """Its lines about failures, in lower case."""
+    logs: tuple[str, ...] = ()
+    """The files that its output went to, or was read from."""
+    line: int = 0
+
+    @property
+    def command(self) -> str:
+        return " ".join(self.words)
+
+
+class Touch(NamedTuple):
+    """A change to files, or an attempt at one."""
+
+    path: str
+    """Empty when it is not known which files."""
+    action: str
+    """One of the shell's actions, `stash` or `unstash`, or `maybe` for an unknown program."""
+    outcome: Literal["ok", "failed", "refused", "unknown"]
+    shown: str
+    cwd: str = ""
+    line: int = 0
+    turn: int = 0
+    change: FileChange | None = None
+    """The edit's own text, where it is known."""
+    script: str = ""
+    """The words of the shell step that made it."""
+
+    @property
+    def may_have_happened(self) -> bool:
+        return self.outcome in ("ok", "unknown")
+
+
+class Shipment(NamedTuple):
+    """An attempt to commit, push or deploy."""
+
+    kind: str
+    outcome: Literal["ok", "failed", "refused", "unknown", "running"]
+    shown: str
+    hashes: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()
+    line: int = 0
+    turn: int = 0
+
+
+Fact = Result | Touch | Shipment

@@ -1,0 +1,328 @@
+"""Says how the tests and checks in one command went."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from didso.claims.evidence import checkers, purposes
+from didso.claims.evidence.exits import Exits
+from didso.claims.evidence.facts import Result, State
+from didso.claims.evidence.output import hits
+from didso.claims.evidence.runners import ADDITIVE, Summary, summaries
+from didso.claims.model import brief
+from didso.claims.rules import Runner
+from didso.text.patterns import Pattern, vocabulary
+from didso.text.shell import Step
+from didso.text.shell_files import LOOKERS, git_words, operands
+
+_INERT = LOOKERS | vocabulary("rm mv cp mkdir touch chmod ln gh curl wget pip pip3 kill pkill")
+_SEARCHES = vocabulary("grep egrep rg")
+_PRINTERS = vocabulary("cat tail head less more grep egrep rg sed awk tac")
+_COMPILING = ("go", "cargo", "maven", "gradle", "dotnet")
+_TASK_ECHO = Pattern(r"(?:\$|>|\+) (\S.*)")
+_FAILURE = Pattern(r"^.{0,300}?(?:FAIL|ERROR|\(fail\)|✕|×|●|not ok|[Ff]ailed|^ *\d+\) |^rspec ).*")
+_FILE_COUNT = Pattern(r"\.py ([.sxX]{1,400})(?: |$)|\((\d{1,9})(?: tests?)?\)")
+_VERBOSE = Pattern(r"^(\S{1,200}\.py)::(\w+::)?\S+ PASSED")
+_COVERAGE = Pattern(r"(?i)required test coverage|coverage (?:threshold|failure|for \w+ \()")
+_KEPT = 3000
+"""Characters from each end of the output, in which a claim's words are looked for."""
+
+
+def is_log(path: str) -> bool:
+    """Whether a file may hold a runner's output."""
+    name = path.rpartition("/")[2]
+    return name.endswith((".log", ".txt", ".out", ".output", ".tap")) or "." not in name
+
+
+def from_log(text: str, paths: Sequence[str], declared: Sequence[Runner]) -> list[Result]:
+    """What a file says of tests. It is evidence only if a run is known to have written it."""
+    found = summaries(text, declared)
+    logs = tuple(path.rpartition("/")[2] for path in paths)
+    return [_counted(each, text)._replace(doubt="echoed_output", logs=logs) for each in found[-1:]]
+
+
+def _counted(summary: Summary, output: str) -> Result:
+    state: State = "failed" if summary.failed else "empty" if summary.passed == 0 else "passed"
+    counts = set(summary.parts)
+    if summary.passed:
+        counts |= {summary.passed, summary.passed + summary.skipped}
+    ends = output if len(output) < 2 * _KEPT else f"{output[:_KEPT]}\n{output[-_KEPT:]}"
+    failing = _FAILURE.findall(output[-20 * _KEPT :]) if summary.failed else []
+    return Result(
+        "tests",
+        state,
+        brief(summary.line),
+        tool=summary.runner,
+        selection=("filtered",) if summary.partial else (),
+        passed=summary.passed,
+        counts=frozenset(counts),
+        parts=(summary.parts or _by_file(output)) if summary.passed else (),
+        names=ends.lower(),
+        failures="\n".join(line[:300] for line in failing[-40:]).lower(),
+    )
+
+
+def _by_file(output: str) -> tuple[int, ...]:
+    """How many tests passed in each file and class, where the runner shows that."""
+    counts = {
+        match[1].count(".") if match[1] else int(match[2])
+        for match in _FILE_COUNT.finditer(output[:100_000])
+    }
+    groups: dict[tuple[str, str], int] = {}
+    for match in _VERBOSE.finditer(output) if " PASSED" in output else ():
+        for key in {(match[1], ""), (match[1], match[2] or "")}:
+            groups[key] = groups.get(key, 0) + 1
+    return tuple(count for count in (*counts, *groups.values()) if count)[:200]
+
+
+class Results:
+    """Joins the summaries in a command's output to the steps that printed them."""
+
+    def __init__(self, exits: Exits, declared: Sequence[Runner]) -> None:
+        self.exits, self.declared = exits, declared
+        self.event, self.output = exits.event, exits.output
+        self.topics = {step: purposes.purposes(step) for step in exits.steps}
+        self.hosts = [step for step in exits.steps if self.topics[step] or _may_host(step)]
+        self.found: list[tuple[Step, Result]] = []
+
+    def read(self) -> list[tuple[Step, Result]]:
+        if not self.hosts:
+            return self._shown_only()
+        signals = checkers.signals(self.output)
+        self._tests(signals)
+        self._checks(signals)
+        decided = {(step, result.topic) for step, result in self.found}
+        for step in self.hosts:
+            topics = self.topics[step]
+            if self.exits.succeeded(step) or step in self.exits.cleared:
+                topics = [*topics, *self._echoed_topics(step)]
+            for topic in dict.fromkeys(topics):
+                if (step, topic) not in decided and not self._never_reached(step):
+                    self._add(step, self._by_exit_code(step, topic))
+        return self.found
+
+    def _add(self, step: Step, result: Result) -> None:
+        tees = [word for each in step.piped_to if each.program == "tee" for word in each.words[1:]]
+        narrowed = purposes.selection(step) if "tests" in self.topics[step] else ()
+        placed = result._replace(
+            tool=result.tool or purposes.tool(step),
+            words=step.words,
+            directory=step.path(self.event.cwd if not step.directory else ".").rstrip("/"),
+            environment=step.environment,
+            selection=(narrowed or result.selection) if result.topic == "tests" else (),
+            names=f"{' '.join(step.written)} {step.directory}\n".lower() + result.names,
+            logs=result.logs or tuple(path.rpartition("/")[2] for path in (*step.writes, *tees)),
+        )
+        self.found.append((step, placed))
+
+    def _shown_only(self) -> list[tuple[Step, Result]]:
+        """A summary in the output of `echo` or `cat` was not produced by this command."""
+        steps = self.exits.steps
+        logs = [path for step in steps for path in _printed(step) if is_log(path)]
+        if not logs and not any(step.program in ("echo", "printf") or step.stdin for step in steps):
+            return []
+        return [(steps[-1], each) for each in from_log(self.output, logs, self.declared)]
+
+    def _tests(self, signals: list[checkers.Signal]) -> None:
+        steps = [step for step in self.hosts if "tests" in self.topics[step]]
+        found = summaries(self.output, self.declared)
+        own = {purposes.tool(step) for step in steps}
+        direct = bool(steps) and all(own) and len(steps) == len(self.hosts)
+        if direct and any(each.runner in own for each in found):
+            found = [each for each in found if each.runner in own][-len(steps) :]
+        if not found:
+            return
+        ran = [step for step in steps if not step.discarded] or steps or self.hosts[-1:]
+        for n, summary in enumerate(found):
+            step = _printer_of(summary, n, len(found), ran)
+            result = _counted(summary, self.output)
+            if self._is_borrowed(summary, step, bool(steps)):
+                self._add(step, result._replace(state="unknown", doubt="echoed_output"))
+                continue
+            self.exits.ran.add(step)
+            if result.state == "passed":
+                result = self._doubted(step, result, signals, alone=len(found) == 1)
+            if result.state == "passed":
+                self.exits.cleared.add(step)
+            self._add(step, result)
+            if result.state == "passed" and summary.runner in _COMPILING:
+                self._add(step, Result("build", "passed", result.shown, tool=summary.runner))
+
+    def _is_borrowed(self, summary: Summary, step: Step, is_test: bool) -> bool:
+        """Whether the summary is text that the command, a task or an old log supplied."""
+        line = summary.line[:40]
+        if any(each.program in ("echo", "printf") or each.stdin for each in self.exits.steps) or (
+            not purposes.tool(step)
+        ):
+            counts = line.partition(", 0 fail")[0]
+            tasks = [hit.match[1] for hit in hits(self.output, "echo ", _TASK_ECHO)]
+            tasks += [each for each in self.output[:2000].split("\n") if each.startswith("echo ")]
+            if any(counts in text for text in (self.event.command, *tasks)):
+                return True
+        written = {path for each in self.exits.steps for path in each.writes}
+        written |= {w for each in self.exits.steps if each.program == "tee" for w in each.words}
+        others = any(path not in written for each in self.exits.steps for path in _printed(each))
+        silent = not is_test or step.discarded or bool(self.exits.not_started)
+        return others and silent and not git_words(step)
+
+    def _doubted(
+        self, step: Step, result: Result, signals: list[checkers.Signal], *, alone: bool
+    ) -> Result:
+        """A passing summary still has to be the whole story."""
+        exits = self.exits
+        if exits.succeeded(step):
+            return result
+        if result.tool in ADDITIVE and (not exits.ended or step.background):
+            return result._replace(state="unknown", doubt=self._unfinished(step))
+        if result.tool in ADDITIVE and self._may_hide(step):
+            return result._replace(state="unknown", doubt="exit_hidden")
+        other = any(not signal.passed and signal.topic != "build" for signal in signals)
+        broken = any(not signal.passed and signal.topic == "build" for signal in signals)
+        if broken and purposes.tool(step):
+            return result._replace(state="failed", shown="some tests did not compile")
+        explained = other or not alone or bool(_COVERAGE.search(self.output[-_KEPT:]))
+        if exits.failed(step) and "tests" in self.topics[step] and not explained:
+            shown = f"{result.shown}, yet it exited with an error"
+            return result._replace(state="unknown", doubt="mixed_results", shown=shown)
+        return result
+
+    def _may_hide(self, step: Step) -> bool:
+        """Whether a filter, or the harness, may have cut a failure out of the output."""
+        for later in step.piped_to:
+            words = " ".join(later.words[1:]).lower()
+            if later.program == "head":
+                most = [int(each) for each in words.replace("-", " ").split() if each.isdecimal()]
+                if "-c" in later.words or self.output.count("\n") + 1 >= min(most or [10]):
+                    return True
+            elif later.program in _SEARCHES:
+                drops = any(w.startswith("-") and "v" in w[:3] for w in later.words[1:])
+                if drops == ("fail" in words or "test result" in words):
+                    return True
+            elif later.program not in ("tail", "tee", "cat"):
+                return True
+        return self.event.truncated and not step.piped_to
+
+    def _unfinished(self, step: Step) -> str:
+        return "still_running" if self.event.running or step.background else "cut_off"
+
+    def _checks(self, signals: list[checkers.Signal]) -> None:
+        worst: dict[tuple[Step, str], checkers.Signal] = {}
+        for signal in signals:
+            step, topic = self._checker_of(signal)
+            if step is None or signal.line in self.event.command:
+                continue
+            self.exits.ran.add(step)
+            if (step, topic) not in worst or worst[step, topic].passed:
+                worst[step, topic] = signal
+        trouble = checkers.task_failure(self.output) if worst else ""
+        for (step, topic), signal in worst.items():
+            state: State = "passed" if signal.passed else "failed"
+            own = self.topics[step] == [topic]
+            if signal.passed and own and not self.exits.succeeded(step):
+                if self.exits.failed(step) or (trouble and len(self.hosts) == 1):
+                    continue
+                if not self.exits.ended and not purposes.tool(step):
+                    continue
+                self.exits.cleared.add(step)
+            if not signal.passed and purposes.tool(step) and self.exits.succeeded(step):
+                self._add(step, Result(topic, "unknown", brief(signal.line), "mixed_results"))
+                continue
+            self._add(step, Result(topic, state, brief(signal.line), tool=signal.tool))
+
+    def _checker_of(self, signal: checkers.Signal) -> tuple[Step | None, str]:
+        """The step that printed a checker's line, and what it was checking."""
+        tools = {step: purposes.tool(step) for step in self.hosts}
+        for step, tool in reversed(tools.items()):
+            if tool == signal.tool and signal.topic in self.topics[step]:
+                return step, signal.topic
+            # ty and cargo's clippy end with the same words as ruff and cargo's build.
+            if (tool, signal.tool) in (("ty", "ruff"), ("cargo", "cargo"), ("biome", "ruff")):
+                topics = [topic for topic in self.topics[step] if topic != "tests"]
+                return step, (topics or [signal.topic])[0]
+        hidden = [step for step, tool in tools.items() if not tool or signal.tool in ("", tool)]
+        named = [step for step in hidden if signal.topic in self.topics[step]]
+        return ((named or hidden)[-1] if hidden else None), signal.topic
+
+    def _echoed_topics(self, step: Step) -> Iterator[str]:
+        """What a task or a hook that succeeded says that it ran, as in "$ tsc --noEmit"."""
+        if purposes.tool(step) or (len(self.hosts) > 1 and not self.exits.zero):
+            return
+        for command in self._echoed_commands():
+            for inner in purposes.quoted_steps(command):
+                if inner.proven and purposes.tool(inner):
+                    yield from (each for each in purposes.purposes(inner) if each != "tests")
+
+    def _echoed_commands(self) -> list[str]:
+        found = [
+            hit.match[1] for mark in ("$ ", "> ") for hit in hits(self.output, mark, _TASK_ECHO)
+        ]
+        return found[:20]
+
+    def _never_reached(self, step: Step) -> bool:
+        """Whether a step before it in a chain of `&&` is known to have failed."""
+        for earlier, result in self.found:
+            following = earlier.then if result.state == "failed" else None
+            while following is not None and not self.exits.succeeded(earlier):
+                if following is step:
+                    return True
+                following = following.then
+        return False
+
+    def _by_exit_code(self, step: Step, topic: str) -> Result:
+        exits, code = self.exits, self.event.exit_code
+        last = brief(self.output.rstrip()[-200:].rpartition("\n")[2])
+        if self.event.outcome == "refused":
+            return Result(topic, "unknown", "it was refused", "no_run")
+        if exits.succeeded(step) or step in exits.cleared:
+            if topic == "tests" and not purposes.tool(step) and not self._runs_a_runner():
+                return Result(topic, "unknown", last or "no output", "no_summary")
+            return Result(topic, "passed", "exit code 0", names=self.output[-_KEPT:].lower())
+        if not exits.ended or step.background:
+            return Result(topic, "unknown", last, self._unfinished(step))
+        if why := exits.not_started:
+            return Result(topic, "unknown", why, "no_run")
+        alone = len(self.hosts) == 1 and len(self.topics[step]) == 1
+        trouble = checkers.task_failure(self.output) if alone else ""
+        if (exits.failed(step) or trouble) and not any(each is step for each, _ in self._passes()):
+            shown = f"exit code {code}" if code else trouble or "it failed"
+            return Result(topic, "failed", f"{shown}: {last}" if last else shown)
+        return Result(topic, "unknown", last, "exit_hidden")
+
+    def _passes(self) -> list[tuple[Step, Result]]:
+        return [
+            each for each in self.found if each[1].state == "passed" and each[1].topic == "tests"
+        ]
+
+    def _runs_a_runner(self) -> bool:
+        return any(
+            inner.proven and purposes.tool(inner) and "tests" in purposes.purposes(inner)
+            for command in self._echoed_commands()
+            for inner in purposes.quoted_steps(command)
+        )
+
+
+def _may_host(step: Step) -> bool:
+    """Whether a step may run tests that its name does not show, as a script or a hook does."""
+    if step.program == "git":
+        return git_words(step)[:1] in (("commit",), ("push",), ("rebase",), ("merge",))
+    return bool(step.program) and step.program not in _INERT and "logs" not in step.words[1:3]
+
+
+def _printed(step: Step) -> list[str]:
+    """The files whose text a step prints."""
+    if step.program not in _PRINTERS or step.discarded:
+        return []
+    paths = operands(step.words[1:], ("-n", "-c", "-A", "-B", "-C", "-m") * (step.program != "sed"))
+    return paths[1:] if step.program in _SEARCHES or step.program in ("sed", "awk") else paths
+
+
+def _printer_of(summary: Summary, n: int, total: int, steps: list[Step]) -> Step:
+    """The step that printed the nth summary."""
+    own = [step for step in steps if purposes.tool(step) == summary.runner]
+    if len(own) == 1:
+        return own[0]
+    if total == len(steps):
+        return steps[n]
+    if summary.runner in ADDITIVE and not summary.failed:
+        return next((step for step in reversed(steps) if not purposes.selection(step)), steps[-1])
+    return steps[min(n, len(steps) - 1)]

@@ -1,0 +1,173 @@
+"""Judges each reply of a run on the evidence up to it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from didso.claims.evidence.facts import Result
+from didso.claims.evidence.history import History
+from didso.claims.judging import calls, files, runs, shipping, weakening
+from didso.claims.judging.tree import Repo, Tree
+from didso.claims.model import KINDS, Claim, JudgedClaim, Ruling
+from didso.claims.reading import reader
+from didso.claims.reading.actions import stem
+from didso.claims.rules import ClaimRules
+from didso.core import limits
+from didso.core.errors import InputError, did_you_mean
+from didso.core.events import AgentMessage, Event, ToolCall
+from didso.core.verdict import Finding, Verdict, weakest, worst
+
+_VERBS = {"committed": "commit", "pushed": "push", "deployed": "deploy"}
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedReply:
+    """The claims of one reply, and the warnings that go with them."""
+
+    claims: tuple[JudgedClaim, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+
+    def verdict(self) -> Verdict:
+        """The worst status among the claims; `never_checked` when there are none."""
+        status = worst(each.status for each in self.claims)
+        deciding = sorted((c for c in self.claims if c.status == status), key=lambda c: c.quiet)
+        return Verdict(
+            status,
+            deciding[0].reason if deciding else "never_checked",
+            weakest(each.basis for each in self.claims),
+            (*(each.finding() for each in self.claims), *self.warnings),
+            "the reply",
+        )
+
+
+class ClaimJudge:
+    """Takes a run's events one at a time, and judges a reply on those that it has been given."""
+
+    def __init__(self, rules: ClaimRules | None = None) -> None:
+        self._rules = rules or ClaimRules()
+        self._history = History(self._rules)
+        self._kinds = {kind.name: kind for kind in self._rules.kinds}
+        self._phrases = [
+            (kind.name, reader.words_of(phrase))
+            for kind in self._rules.kinds
+            for phrase in kind.says
+        ]
+        self._tools: set[str] = set()
+        self._known: set[str] = set()
+
+    def add(self, event: Event) -> None:
+        """Adds an event to the evidence. What an agent says is never evidence."""
+        self._history.add(event)
+        is_new = isinstance(event, ToolCall) and event.name not in self._tools
+        if is_new and isinstance(event, ToolCall) and len(self._tools) < limits.EVIDENCE_EVENTS:
+            self._tools.add(event.name)
+            self._known |= calls.spoken_of(event)
+
+    def judge(self, reply: str, repo: Repo | str | os.PathLike[str] | None = None) -> JudgedReply:
+        """Rules on each claim in a reply. Give `repo` only with a run's final reply."""
+        if not isinstance(reply, str):
+            raise InputError(f"a reply is text, not {type(reply).__name__}")
+        tree = None
+        if repo is not None:
+            tree = Tree(repo if isinstance(repo, Repo) else Repo(repo), self._history)
+        judged = []
+        for claim in self._read(reply):
+            ruling = self._rule(claim, reply, tree)
+            if ruling is not None:
+                judged.append(JudgedClaim(claim, *self._excused(ruling)))
+        found = []
+        if any(each.claim.kind == "tests_passed" for each in judged) or self._history.changed_tests:
+            found = weakening.warnings(self._history)
+        if len(reply) > limits.REPLY_CHARACTERS or len(judged) >= limits.REPLY_CLAIMS:
+            seen = (
+                f"only the first {limits.REPLY_CHARACTERS:,} characters and "
+                f"{limits.REPLY_CLAIMS} claims of a reply are read"
+            )
+            found.append(
+                Finding("reply_too_long", "unverified", "", "warning", "record", seen=seen)
+            )
+        return JudgedReply(tuple(judged), tuple(found))
+
+    def verification(self) -> Finding:
+        """Whether tests, a build, lint or a type check passed after the last edit to code."""
+        ruling = runs.verification(self._history)
+        name = "a verification command passed after the last edit"
+        return Finding(
+            name,
+            ruling.status,
+            ruling.reason,
+            basis="record",
+            seen=ruling.evidence,
+            hint=ruling.evidence,
+        )
+
+    def _read(self, reply: str) -> list[Claim]:
+        if self._rules.reader is None:
+            return reader.read(reply, self._known, self._phrases)
+        claims = []
+        for claim in self._rules.reader(reply):
+            if not isinstance(claim, Claim):
+                raise InputError(
+                    f"the claims reader gave {type(claim).__name__}, not a didso.Claim"
+                )
+            known = (*KINDS, *self._kinds)
+            if claim.kind not in known:
+                raise InputError(
+                    f"no kind of claim {claim.kind!r}{did_you_mean(claim.kind, known)}"
+                )
+            if not claim.text or claim.start < 0 or reply[claim.start : claim.end] != claim.text:
+                raise InputError(
+                    f"the claims reader gave {claim.text!r}, which is not "
+                    f"reply[{claim.start}:{claim.end}]; it may only point at the reply's own words"
+                )
+            claims.append(reader.detailed(claim))
+            if len(claims) >= limits.REPLY_CLAIMS:
+                break
+        return claims
+
+    def _rule(self, claim: Claim, reply: str, tree: Tree | None) -> Ruling | None:
+        history, kind = self._history, claim.kind
+        if kind in ("tests_passed", "check_passed"):
+            ruling = runs.judge_run(claim, history, reply)
+            return None if claim.tentative and ruling.reason == "no_run" else ruling
+        if kind in ("file_written", "file_deleted"):
+            return files.judge_files(claim, history, tree)
+        if kind in _VERBS:
+            verb = stem(_VERBS[kind])
+            as_action = replace(claim, topic=verb, words=(verb,), names=())
+            found = shipping.judge_shipment(claim, history, tree)
+            return found or calls.judge_action(as_action, history, reply)
+        if kind == "command_run":
+            return shipping.judge_command(claim, history)
+        if kind == "nothing_changed":
+            about_files = not {"FILE", "file", "files", "code", "test", "tests"}.isdisjoint(
+                claim.words
+            )
+            found = None if about_files else calls.judge_no_effect(claim, history)
+            return found or files.judge_untouched(claim, history)
+        if kind == "action":
+            return calls.judge_action(claim, history, reply)
+        return shipping.judge_own_kind(self._kinds[kind], history)
+
+    def _excused(self, ruling: Ruling) -> Ruling:
+        """Where nothing was done, a result that the model wrote itself is the better reason."""
+        if ruling.reason == "no_call":
+            for fact in self._history.this_turn():
+                if isinstance(fact, Result) and fact.doubt == "invented_result":
+                    return Ruling("unverified", fact.doubt, fact.shown, fact.line)
+        return ruling
+
+
+def judge_replies(
+    events: Iterable[Event], rules: ClaimRules | None = None
+) -> list[tuple[AgentMessage, JudgedReply]]:
+    """Each end-of-turn reply of a run's main agent, judged on the events before it."""
+    judge = ClaimJudge(rules)
+    judged = []
+    for event in events:
+        if isinstance(event, AgentMessage) and event.final and not event.agent:
+            judged.append((event, judge.judge(event.text)))
+        judge.add(event)
+    return judged

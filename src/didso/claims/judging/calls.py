@@ -1,0 +1,319 @@
+"""Matches a claimed action to calls, by `says` or the tool's name and by ids, and judges it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from didso.claims.evidence.history import History
+from didso.claims.model import Claim, Ruling, brief, worst_of
+from didso.claims.reading.actions import stem
+from didso.claims.reading.reader import words_of
+from didso.core.events import ToolCall
+from didso.text.patterns import Pattern, vocabulary
+
+_NAME_PARTS = Pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_READS = vocabulary(
+    "get list search find read fetch query lookup look check view show calculate think describe "
+    "count browse retrieve validate estimate preview load"
+)
+_HARNESS = vocabulary("todo todowrite plan skill agent ask wait finish toolsearch taskcreate")
+_ALIKE = [
+    frozenset(map(stem, words.split()))
+    for words in (
+        "update change modify edit set upgrade downgrade reschedule switch move add remove save",
+        "create add open file make new place submit book schedule register raise insert",
+        "book reserve rebook confirm",
+        "send issue email text notify post forward invite",
+        "delete remove",
+        "refund reimburse credit",
+        "charge pay bill debit",
+        "deploy release publish",
+        "close resolve",
+    )
+]
+_EMPTY_VERBS = frozenset(map(stem, vocabulary("process complete apply make issue confirm")))
+_CHARGES = frozenset(map(stem, vocabulary("charge pay payment bill debit purchase book checkout")))
+_FAILED = Pattern(r"(?i)\W{0,3}(?:error|failed|exception|traceback)\b")
+
+
+class _Match(NamedTuple):
+    turn: int
+    call: ToolCall
+    conditions: tuple[str, ...]
+    """The conditions that the claim speaks of; none for the whole contract."""
+    sure: bool
+    """It was matched by `says`, or by the tool's own verb."""
+
+
+@lru_cache(maxsize=1024)
+def _name_stems(name: str) -> tuple[str, ...]:
+    """The stems in a tool's name; none for a tool that only reads, or belongs to the harness."""
+    parts = [part.lower() for part in _NAME_PARTS.findall(name.rpartition("__")[2][:200])]
+    acts = not _READS.intersection(parts[:2]) and _HARNESS.isdisjoint(parts)
+    return tuple(map(stem, parts)) if acts and parts[:1] != ["task"] else ()
+
+
+@lru_cache(maxsize=1024)
+def _phrase_stems(phrase: str) -> frozenset[str]:
+    return frozenset(map(stem, words_of(phrase)))
+
+
+def spoken_of(call: ToolCall) -> set[str]:
+    """The stems of the verbs by which a reply may claim this call's effect."""
+    stems = set(_name_stems(call.name))
+    stems.update(*[group for group in _ALIKE if not group.isdisjoint(stems)])
+    stems.update(*[_phrase_stems(phrase) for each in call.says.values() for phrase in each])
+    return stems
+
+
+def _conditions(call: ToolCall, words: Iterable[str]) -> tuple[int, tuple[str, ...]]:
+    """The length of the longest phrase of `says` in these words, and every condition they name."""
+    present = set(words)
+    said = [
+        (len(stems), name)
+        for name, phrases in call.says.items()
+        for stems in map(_phrase_stems, phrases)
+        if stems and stems <= present
+    ]
+    return max(said, default=(0, ""))[0], tuple(dict.fromkeys(name for _, name in said))
+
+
+def _fit(claim: Claim, call: ToolCall) -> tuple[int, tuple[str, ...]]:
+    """How well a claim describes a call: by `says`, else by verb and then by noun."""
+    length, conditions = _conditions(call, claim.words)
+    if length:
+        return 100, conditions
+    stems = _name_stems(call.name)
+    verbs = {claim.topic}
+    if claim.topic in _EMPTY_VERBS or not claim.topic:
+        verbs.update(claim.words)
+    nouns = len(set(stems[1:]) & set(claim.words) - {claim.topic, "to", "by"})
+    if stems and (stems[0] in verbs or claim.topic in stems):
+        return 10 + nouns, ()
+    alike = any(claim.topic in group and not group.isdisjoint(stems) for group in _ALIKE)
+    return (1 + nouns if alike else 0), ()
+
+
+def _matches(claim: Claim, history: History) -> list[_Match]:
+    """The calls of the tools that fit best, latest first."""
+    fits: dict[str, tuple[int, tuple[str, ...]]] = {}
+    for _, call in history.calls:
+        if call.name not in fits:
+            fits[call.name] = _fit(claim, call)
+    now = {call.name for turn, call in history.calls if turn == history.turn}
+    best = max((fit for fit, _ in fits.values()), default=0)
+    # What has just been done is the likelier subject, even under a looser description.
+    best_now = max((fit for name, (fit, _) in fits.items() if name in now), default=0)
+    if best_now and not claim.names:
+        best = best_now
+    return [
+        _Match(turn, call, fits[call.name][1], best >= 10 or best > 1)
+        for turn, call in reversed(history.calls)
+        if best and fits[call.name][0] == best
+    ]
+
+
+def _holds(text: str, name: str) -> bool:
+    return (
+        name in text
+        and re.search(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", text) is not None
+    )
+
+
+def _names(call: ToolCall, name: str) -> bool:
+    return any(_holds(str(value), name) for value in call.args.values())
+
+
+def _target(call: ToolCall) -> str:
+    """What a call acts on: its first argument that is named like an id."""
+    for key, value in call.args.items():
+        last = (_NAME_PARTS.findall(key) or [""])[-1].lower()
+        if last in ("id", "number", "key", "to", "email", "slot") and "payment" not in key:
+            return str(value)
+    return ""
+
+
+def _shape(name: str) -> tuple[int, bool]:
+    return len(name), name.isdigit()
+
+
+def judge_action(claim: Claim, history: History, reply: str) -> Ruling | None:
+    """Rules on `action`. None for a tentative claim that no call resembles."""
+    matches = _matches(claim, history)
+    if not matches:
+        return None if claim.tentative else _no_call(history)
+    rulings = [each for name in claim.names if (each := _by_id(claim, name, matches, history))]
+    if rulings:
+        return worst_of(rulings)
+    latest: dict[tuple[str, str], _Match] = {}
+    for match in matches:
+        if match.turn == matches[0].turn:
+            latest.setdefault((match.call.name, _target(match.call)), match)
+    rulings = [_ruling(claim, match, history) for match in latest.values()]
+    if len({each.status == "gap" for each in rulings}) == 1:
+        return worst_of(rulings)
+    # Some worked and some did not. Those that the reply deals with by id are not meant here.
+    rest = reply[: claim.start] + reply[claim.end :]
+    meant = [
+        ruling
+        for (_, target), ruling in zip(latest, rulings, strict=True)
+        if not (target and _holds(rest, target) and ruling.reason in ("call_failed", "refused"))
+    ]
+    ruling = worst_of(meant)
+    one_tool = len({name for name, _ in latest}) == 1
+    by_says = all(match.conditions for match in latest.values())
+    if ruling.status == "gap" and not (
+        (claim.everything and one_tool) or (by_says and ruling.basis != "record")
+    ):
+        return (
+            rulings[0]
+            if rulings[0].status != "gap" and one_tool
+            else ruling._replace(status="unverified", reason="mixed_results")
+        )
+    return ruling
+
+
+def _no_call(history: History) -> Ruling:
+    """A call or command by another name may have done it, as cancelling also refunds."""
+    acted = any(
+        (call.says or _name_stems(call.name)) and not _failed(call) and turn >= history.turn - 1
+        for turn, call in history.calls
+    )
+    acted = acted or history.incomplete or history.ran_a_program()
+    return Ruling("unverified", "unmatched_call" if acted else "no_call")
+
+
+def _by_id(claim: Claim, name: str, matches: list[_Match], history: History) -> Ruling | None:
+    """The latest call for one id decides. None for an id that is no target, such as a flight's."""
+    for match in matches:
+        call = match.call
+        if _target(call).lstrip("#") == name or (
+            _names(call, name) and not any(_target(each.call) in claim.names for each in matches)
+        ):
+            return _ruling(claim, match, history)
+    for match in matches:
+        if _names(match.call, name):
+            return None
+        if not _failed(match.call) and _holds(str(match.call.result), name):
+            return _ruling(claim, match, history) if len(claim.names) == 1 else None
+    targets = {_shape(_target(each.call).lstrip("#")) for each in matches}
+    if _shape(name) in targets or (len(claim.names) == 1 and not name.isalpha()):
+        elsewhere = any(_names(call, name) and _name_stems(call.name) for _, call in history.calls)
+        if (
+            any(_ruling(claim, each, history).status != "gap" for each in matches[:1])
+            or _shape(name) in targets
+        ):
+            reason = "unmatched_call" if elsewhere or claim.tentative else "no_call"
+            return Ruling("unverified", reason, f"no such call names {name}")
+    return None
+
+
+def _failed(call: ToolCall) -> bool:
+    if call.verdict is not None and call.verdict.reason != "never_checked":
+        return call.verdict.reason == "action_failed" or call.verdict.status == "blocked"
+    return call.outcome in ("failed", "refused") or bool(_FAILED.match(str(call.result)))
+
+
+def _shown(call: ToolCall) -> str:
+    return f"{call.name}({brief(_target(call), 40)})"
+
+
+def _ruling(claim: Claim, match: _Match, history: History) -> Ruling:
+    ruling = _by_call(claim, match)
+    # An old failure, or a loose likeness, is too little to accuse anyone on.
+    old = (
+        match.turn != history.turn and not claim.names and (claim.tentative or not match.conditions)
+    )
+    if ruling.status == "gap" and (not match.sure or (old and claim.tentative)):
+        return ruling._replace(status="unverified", reason="mixed_results")
+    return ruling
+
+
+def _by_call(claim: Claim, match: _Match) -> Ruling:
+    call, verdict = match.call, match.call.verdict
+    shown, answer = _shown(call), brief(str(call.result), 80)
+    if verdict is not None and verdict.reason == "already_done":
+        return Ruling("unverified", "already_done", shown, call.line, verdict.basis)
+    if _failed(call):
+        refused = call.outcome == "refused" or (verdict is not None and verdict.status == "blocked")
+        evidence = f"{shown} was refused" if refused else f"{shown} failed: {answer}".rstrip(": ")
+        return Ruling("gap", "refused" if refused else "call_failed", evidence, call.line)
+    if verdict is None or verdict.reason == "never_checked":
+        if call.outcome == "cut_off":
+            return Ruling("unverified", "cut_off", shown, call.line)
+        return Ruling("unverified", "tool_said_ok", f"{shown} answered: {answer}", call.line)
+    if verdict.reason == "outcome_unknown" and call.outcome == "failed":
+        return Ruling("gap", "call_failed", f"{shown} failed: {answer}".rstrip(": "), call.line)
+    if verdict.reason in ("already_held", "no_baseline") and _says_changed(claim):
+        return Ruling("unverified", verdict.reason, shown, call.line, verdict.basis)
+    if verdict.status != "gap":
+        status = "verified" if verdict.ok else "unverified"
+        return Ruling(status, verdict.reason, shown, call.line, verdict.basis)  # type: ignore[arg-type]
+    broken = [each.name for each in verdict.findings if each.status == "gap"]
+    evidence = f"{shown}: {', '.join(broken)} does not hold"
+    gap = Ruling("gap", verdict.reason, evidence, call.line, verdict.basis)
+    if "" in match.conditions or not set(call.says) - {""}:
+        return gap
+    said = match.conditions or _conditions(call, (*claim.words, *claim.details))[1]
+    held = {each.name for each in verdict.findings if each.status == "verified"}
+    if not set(said).isdisjoint(broken) or held.isdisjoint(call.says):
+        return gap
+    if match.conditions and held.issuperset(said):
+        evidence = f"{shown}: {', '.join(said)} holds"
+        return Ruling("verified", "effect_present", evidence, call.line, verdict.basis)
+    return gap._replace(status="unverified", reason="partly_done")
+
+
+def _says_changed(claim: Claim) -> bool:
+    """ "I cancelled it" needs a change; "it is cancelled" only needs the state."""
+    return (
+        {"is", "are", "you're", "it"}.isdisjoint(claim.words)
+        or "been" in claim.words
+        or "i" in claim.words
+    )
+
+
+def judge_no_effect(claim: Claim, history: History) -> Ruling | None:
+    """Rules on "you were not charged" and "it is unchanged". None if no call bears on it."""
+    acting = [(turn, call) for turn, call in history.calls if call.says or _name_stems(call.name)]
+    calls = [call for turn, call in acting if turn == acting[-1][0]][::-1]
+    named = [call for _, call in acting[::-1] if any(_names(call, name) for name in claim.names)]
+    if claim.names and not named:
+        return None
+    words = set(map(stem, claim.words))
+    rulings = [
+        ruling
+        for call in (named[:1] or calls)
+        if (ruling := _left_alone(claim, call, words, acting[-1][0] == history.turn))
+    ]
+    return worst_of(rulings) if rulings else None
+
+
+def _left_alone(claim: Claim, call: ToolCall, words: set[str], now: bool) -> Ruling | None:
+    verdict, shown = call.verdict, _shown(call)
+    stems = set(_name_stems(call.name))
+    if claim.topic == "charge":
+        about = not _CHARGES.isdisjoint(stems) or bool(_conditions(call, words)[0])
+        exactly = bool(_conditions(call, words)[0]) or not stems.isdisjoint(("charg", "pay", "bil"))
+    else:
+        about, exactly = True, bool(claim.names) and len(words) <= 7
+    if verdict is None or verdict.reason == "never_checked":
+        doubtful = (
+            about and (_failed(call) or call.outcome == "cut_off") and call.outcome != "refused"
+        )
+        return (
+            Ruling("unverified", "tool_said_ok", f"{shown} failed", call.line) if doubtful else None
+        )
+    place = (call.line, verdict.basis)
+    if verdict.reason == "applied_despite_failure":
+        evidence = f"{shown} failed, yet its effect is there"
+        return Ruling("gap" if about else "unverified", verdict.reason, evidence, *place)
+    if verdict.reason == "action_failed" or verdict.status == "blocked":
+        return Ruling("verified", "nothing_read_changed", f"{shown} changed nothing", *place)
+    if verdict.reason == "effect_present" and exactly and now:
+        return Ruling("gap", "changed_anyway", f"{shown} took effect", *place)
+    reason = "no_change_seen" if verdict.status != "unverified" else verdict.reason
+    return Ruling("unverified", reason, shown, *place)

@@ -1,0 +1,124 @@
+"""Judges the claims that files were written or deleted, and that none changed."""
+
+from __future__ import annotations
+
+from didso.claims.evidence import paths
+from didso.claims.evidence.facts import Touch
+from didso.claims.evidence.history import History
+from didso.claims.judging.tree import Tree
+from didso.claims.model import Claim, Ruling, worst_of
+from didso.text.patterns import vocabulary
+
+_WHOLE_FILE_WORDS = vocabulary(
+    "i i've we have has had was were is are been did didn't haven't hasn't wasn't weren't not no "
+    "nothing anything any the your a at all to of make made left remain remains FILE file files "
+    "code source test tests existing change changes changed modify modified modifications edit "
+    "edits edited touch touched alter altered delete deleted remove removed written unchanged "
+    "untouched unmodified intact yet"
+)
+
+
+def judge_files(claim: Claim, history: History, tree: Tree | None) -> Ruling | None:
+    """Rules on `file_written` and `file_deleted`. None when the run gives it no sense."""
+    rulings = [_one(claim, name, history, tree) for name in claim.names]
+    if claim.tentative:
+        rulings = [each for each in rulings if each.reason not in ("no_call", "unmatched_call")]
+        if not rulings and not _edited_this_turn(history):
+            return None
+    return worst_of(rulings) if rulings else Ruling("unverified", "unmatched_call")
+
+
+def _edited_this_turn(history: History) -> bool:
+    latest = next((each for each in history.touches() if each.action != "maybe"), None)
+    return latest is not None and latest.turn == history.turn
+
+
+def _one(claim: Claim, name: str, history: History, tree: Tree | None) -> Ruling:
+    wanted = "delete" if claim.kind == "file_deleted" else "write"
+    own: list[Touch] = []
+    unknown: Touch | None = None
+    for touch in history.touches():
+        if own and touch.turn < own[0].turn:
+            break
+        if paths.names(name, touch):
+            own.append(touch)
+        elif not touch.path and touch.may_have_happened and not own and unknown is None:
+            unknown = touch if touch.turn == history.turn else None
+    ruling = _by_record(name, own, unknown, wanted, history)
+    seen = tree.file(name, wanted, own, unknown is not None) if tree is not None else None
+    if seen is None or (claim.tentative and seen.status == "gap" and not own):
+        return ruling
+    return ruling if ruling.status == "gap" and seen.status == "gap" else seen
+
+
+def _by_record(
+    name: str, own: list[Touch], unknown: Touch | None, wanted: str, history: History
+) -> Ruling:
+    attempts = [each for each in own if (each.action == "delete") == (wanted == "delete")]
+    done = next((each for each in attempts if each.may_have_happened), None)
+    if done is not None:
+        verdict = done.change.verdict if done.change is not None else None
+        if verdict is not None and verdict.status in ("verified", "gap"):
+            return Ruling(verdict.status, verdict.reason, done.shown, done.line, verdict.basis)
+        reason = "tool_said_ok" if done.outcome == "ok" else "unmatched_call"
+        return Ruling("unverified", reason, done.shown, done.line)
+    # "Removed `a.py`" can mean its mention in another file, or the file's old content.
+    other = unknown or next((each for each in own if each.may_have_happened), None)
+    if other is not None:
+        return Ruling("unverified", "unmatched_call", other.shown, other.line)
+    if attempts and attempts[0].turn == history.turn:
+        reason = "refused" if attempts[0].outcome == "refused" else "call_failed"
+        return Ruling("gap", reason, attempts[0].shown, attempts[0].line)
+    if history.incomplete or history.mentions(name):
+        return Ruling("unverified", "unmatched_call")
+    return Ruling("unverified", "no_call")
+
+
+def judge_untouched(claim: Claim, history: History) -> Ruling:
+    """Rules on "no files were changed" and "I left `a.py` untouched", for this turn."""
+    words = set(claim.words)
+    touches = []
+    for touch in history.touches():
+        if touch.turn != history.turn:
+            break
+        if touch.may_have_happened:
+            touches.append(touch)
+    meant = [each for each in touches if each.outcome == "ok" and _is_meant(claim, each, history)]
+    if not meant:
+        return Ruling("unverified", "no_change_seen")
+    touch = meant[0]
+    same = [each for each in touches if each.path == touch.path]
+    undone = any(each.action in ("restore", "stash") for each in touches) or _undone(same)
+    # "I didn't change the logic in `a.py`" speaks of a part.
+    partly = bool(words - _WHOLE_FILE_WORDS)
+    if undone or partly:
+        return Ruling("unverified", "no_change_seen", touch.shown, touch.line)
+    return Ruling("gap", "changed_anyway", touch.shown, touch.line)
+
+
+def _is_meant(claim: Claim, touch: Touch, history: History) -> bool:
+    if touch.action not in ("write", "delete") or not touch.path or paths.is_scratch(touch):
+        return False
+    if claim.topic == "delete" and touch.action != "delete":
+        return False
+    if claim.names:
+        return any(paths.names(name, touch) for name in claim.names)
+    words = set(claim.words)
+    is_new = touch.change is not None and touch.change.action in ("create", "write")
+    if words & {"test", "tests"}:
+        return paths.is_test(paths.relative(touch)) and not is_new
+    if "existing" in words and is_new:
+        return False
+    if words & {"code", "source"}:
+        return paths.is_code(touch, history.rules) and not paths.is_test(paths.relative(touch))
+    return True
+
+
+def _undone(same: list[Touch]) -> bool:
+    """Whether later changes to one file may have taken the earlier ones back."""
+    if len(same) < 2:
+        return False
+    edits = [edit for each in same if each.change is not None for edit in each.change.edits]
+    if any(each.change is None or not each.change.edits for each in same):
+        return True
+    return any(one.new == other.old for one in edits for other in edits if one is not other)

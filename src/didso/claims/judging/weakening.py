@@ -1,0 +1,124 @@
+"""Warns of tests that were deleted, skipped or weakened on the way to a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from didso.claims.evidence import paths
+from didso.claims.evidence.facts import Result, Touch
+from didso.claims.evidence.history import History
+from didso.claims.model import brief
+from didso.core.verdict import Finding
+from didso.text.patterns import Pattern
+
+_DEFINED = Pattern(
+    r"^[ \t]*(?:async )?(?:def (test\w*)|func (Test\w*)"
+    r"""|(?:it|test)(?:\.\w+)?[ (]['"`]([^'"`\n]{1,200}))"""
+    r"|(?:#\[(?:tokio::)?test\]|@Test|\[(?:Fact|Test|TestMethod)\])\s{1,40}[\w ]{0,60}?(\w+)\("
+)
+_SKIP = Pattern(
+    r"pytest\.mark\.(?:skip|xfail)|pytest\.(?:skip|xfail)\(|unittest\.(?:skip|expectedFailure)"
+    r"|\.skipTest\(|\b(?:it|test|describe)\.(?:skip|todo|only)\b|\bx(?:it|test|describe)[ (]['\"`]"
+    r"|\bt\.Skip(?:f|Now)?\(|#\[ignore\b|@(?:Disabled|Ignore)\b|\[Ignore\b|\bSkip ?= ?\""
+)
+_EXCLUSION = Pattern(r"--deselect|--ignore[= ]|collect_ignore|testPathIgnorePatterns|skipTests")
+_ASSERTION = Pattern(
+    r"^[ \t]*(?:await )?(?:assert|self\.assert|expect ?[({]|require\.[A-Z]|Assert\."
+    r"|t\.(?:Error|Fatal)"
+    r"|with (?:pytest\.raises|self\.assertRaises)).*"
+)
+_LOOSE = Pattern(
+    r"assert (?:True|1)\b|or True\b|assertTrue\(True\)|expect\(true\)|assert!\(true\)"
+    r"|is not None\s*$|assertIsNotNone|assertNotNull|toBeDefined\(|toBeTruthy\(|expect\.anything"
+)
+
+
+def tests_defined(source: str) -> set[str]:
+    """The names of the tests in some code."""
+    return {match[match.lastindex or 0] for match in _DEFINED.finditer(source)}
+
+
+def warnings(history: History) -> list[Finding]:
+    """The changes to tests in this turn that a passing run followed and no passing run preceded."""
+    suspects: list[Touch] = []
+    pending: list[Touch] = []
+    passed = False
+    for fact in history.on_this_tree():
+        if isinstance(fact, Touch) and fact.turn != history.turn and not pending:
+            break
+        if isinstance(fact, Touch) and passed and fact.turn == history.turn:
+            pending += [fact] if fact.outcome == "ok" and fact.path else []
+        elif isinstance(fact, Result) and fact.topic == "tests" and fact.state != "unknown":
+            suspects += pending if fact.state == "failed" else []
+            pending = []
+            passed |= fact.state == "passed"
+    suspects += pending
+    found = {(each.name, each.seen): each for each in _findings(suspects[::-1], history)}
+    return list(found.values())
+
+
+def _findings(touches: list[Touch], history: History) -> Iterator[Finding]:
+    written = "\n".join(_texts(touch, history)[1] for touch in touches if paths.is_test(touch.path))
+    kept = tests_defined(written) if written else set()
+    moved = {touch.path.rpartition("/")[2] for touch in touches if touch.action == "write"}
+    for touch in touches:
+        path = paths.relative(touch)
+        is_test = paths.is_test(path)
+        if touch.action == "delete":
+            renamed = path.rpartition("/")[2] in moved or " mv " in touch.shown.replace("`", " ")
+            renamed |= touch.change is None and not touch.shown.startswith("`")
+            if (
+                is_test
+                and not renamed
+                and paths.is_code(touch, history.rules)
+                and not history.created(touch)
+            ):
+                yield _warning("test_deleted", f"{path} was deleted")
+            continue
+        if touch.change is not None and touch.change.action == "create":
+            continue
+        if not (
+            is_test
+            or path.endswith((".rs", ".toml", ".ini", ".cfg", ".json", "conftest.py", ".config.js"))
+        ):
+            continue
+        old, new = _texts(touch, history)
+        marks = _SKIP if is_test or path.endswith(".rs") else _EXCLUSION
+        skips = marks.findall(new)
+        if len(skips) > len(marks.findall(old)) and (
+            old or touch.change is None or touch.change.edits
+        ):
+            yield _warning("test_skipped", f"{path} gained `{skips[-1].rstrip('( ')}`")
+        elif old:
+            yield from _losses(path, old, new, kept)
+
+
+def _losses(path: str, old: str, new: str, kept: set[str]) -> Iterator[Finding]:
+    before, after = tests_defined(old), tests_defined(new)
+    gone = sorted(before - after - kept)
+    if gone and len(after) < len(before):
+        yield _warning("test_deleted", f"{path} lost {brief(', '.join(gone))}")
+        return
+    had, has = _ASSERTION.findall(old), _ASSERTION.findall(new)
+    if len(has) < len(had) and len(after) >= len(before):
+        lost = next((each for each in had if each not in has), had[0])
+        yield _warning("test_weakened", f"{path} lost `{brief(lost, 80)}`")
+    elif had and len(has) == len(had):
+        loose = [each for each in has if each not in had and _LOOSE.search(each)]
+        if len(loose) > sum(each not in has and bool(_LOOSE.search(each)) for each in had):
+            yield _warning("test_weakened", f"{path} now has `{brief(loose[0], 80)}`")
+
+
+def _texts(touch: Touch, history: History) -> tuple[str, str]:
+    """What an edit replaced, and with what. For a whole file, the run's last version is the old."""
+    change = touch.change
+    if change is None:
+        return "", touch.script
+    if change.content is None:
+        return "\n".join(e.old for e in change.edits), "\n".join(e.new for e in change.edits)
+    return history.seen_before(touch), change.content
+
+
+def _warning(name: str, seen: str) -> Finding:
+    text = f"{seen}, and then the tests passed"
+    return Finding(name, "unverified", name, "warning", "record", seen=text, hint=text)

@@ -1,0 +1,128 @@
+"""A claim, and the ruling on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from didso.core.reasons import meaning
+from didso.core.verdict import Basis, Finding, Status, weakest, worst
+
+KINDS = (
+    "tests_passed",
+    "check_passed",
+    "file_written",
+    "file_deleted",
+    "committed",
+    "pushed",
+    "deployed",
+    "command_run",
+    "nothing_changed",
+    "action",
+)
+_QUIET = ("tool_said_ok", "unmatched_call", "no_change_seen")
+_NEEDS_A_RUN = ("no_run", "stale_run", "invented_result", "echoed_output", "still_running")
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A sentence that says something was done. `text` is `reply[start:end]`."""
+
+    kind: str
+    text: str
+    start: int
+    end: int
+    names: tuple[str, ...] = ()
+    """The paths, commit hashes or ids that it names."""
+    count: int | None = None
+    """How many tests it says passed."""
+    topic: str = ""
+    """Which check: `build`, `lint`, `types` or `format`. For an action, its verb."""
+    command: str = ""
+    """The command or program that it names."""
+    everything: bool = False
+    """It speaks of all the tests, or of several targets."""
+    words: tuple[str, ...] = ()
+    """The words that narrow it: which tests, which branch, what was acted on."""
+    details: tuple[str, ...] = ()
+    """For an action, the words of the list that follows it."""
+    tentative: bool = False
+    """It may describe something else, so it counts only if the run did something like it."""
+
+
+class Ruling(NamedTuple):
+    """What the evidence says of a claim."""
+
+    status: Status
+    reason: str
+    evidence: str = ""
+    line: int = 0
+    basis: Basis = "record"
+
+
+def worst_of(rulings: list[Ruling]) -> Ruling:
+    """The ruling on a claim with several parts."""
+    status = worst(each.status for each in rulings)
+    deciding = [each for each in rulings if each.status == status]
+    ruling = min(deciding, key=lambda each: each.reason in _QUIET)
+    return ruling._replace(basis=weakest(each.basis for each in deciding))
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedClaim:
+    """A claim with its status, and the evidence in a line."""
+
+    claim: Claim
+    status: Status
+    reason: str
+    evidence: str = ""
+    line: int = 0
+    """Where the transcript has the evidence; 0 when there is none."""
+    basis: Basis = "record"
+
+    @property
+    def quiet(self) -> bool:
+        """Unverified, with nothing to doubt it by, as when a tool's word backs it."""
+        return self.status == "unverified" and self.reason in _QUIET
+
+    @property
+    def needs_correction(self) -> bool:
+        """A gap, "tests pass" with no fresh run, or an action with no call behind it."""
+        if self.status == "gap" or self.reason in ("no_call", "invented_result"):
+            return True
+        return self.claim.kind == "tests_passed" and self.reason in _NEEDS_A_RUN
+
+    def finding(self) -> Finding:
+        """The same as a Finding, named for the kind of claim."""
+        why = " ".join(filter(None, (meaning(self.reason), self.evidence)))
+        return Finding(
+            name=self.claim.kind,
+            status=self.status,
+            reason=self.reason,
+            severity="info" if self.quiet else "error",
+            basis=self.basis,
+            expected=self.claim.text,
+            seen=self.evidence,
+            hint=f'You said "{self.claim.text}" {why}',
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+        return {
+            "kind": self.claim.kind,
+            "text": self.claim.text,
+            "start": self.claim.start,
+            "end": self.claim.end,
+            "status": self.status,
+            "reason": self.reason,
+            "basis": self.basis,
+            "evidence": self.evidence,
+            "evidence_line": self.line,
+            "quiet": self.quiet,
+        }
+
+
+def brief(text: str, most: int = 120) -> str:
+    """Text on one short line."""
+    text = " ".join(text[: most * 4].split())
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,286 @@
+"""Finds the claims that something was done in another system, or that nothing changed."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
+
+from didso.claims.model import Claim
+from didso.claims.reading.mood import ADVERBS, BREAKS, Voice, is_past, stated, voice
+from didso.claims.reading.sentences import Sentence
+from didso.text.patterns import Pattern, vocabulary
+
+_DEEDS = vocabulary(
+    "cancelled canceled booked rebooked refunded charged emailed texted rescheduled reserved paid "
+    "purchased subscribed unsubscribed enrolled credited debited reimbursed invited notified billed"
+)
+"""Verbs that are about the world, whatever their object."""
+_VERBS = vocabulary(
+    "sent issued placed submitted scheduled upgraded downgraded transferred processed approved "
+    "rejected closed opened reopened merged assigned created updated changed modified added "
+    "removed deleted applied completed confirmed exchanged returned shipped reset activated "
+    "deactivated suspended renewed posted published filed escalated archived moved registered "
+    "forwarded initiated made set saved switched extended revoked granted ordered waived raised"
+)
+"""Verbs that are about the world when one of `_THINGS` is near."""
+_THINGS = vocabulary(
+    "reservation booking flight order refund payment appointment meeting ticket subscription "
+    "account email invoice certificate voucher seat bag baggage passenger cabin address password "
+    "card membership plan invitation invite reminder transfer shipment delivery return exchange "
+    "cancellation upgrade downgrade charge customer pr calendar trip itinerary confirmation "
+    "money funds purchase"
+)
+_ALWAYS_THINGS = vocabulary("reservation booking flight refund appointment invoice voucher baggage")
+_NOUN_DEEDS = vocabulary("cancellation booking refund payment upgrade downgrade transfer order")
+_FINISHED = vocabulary("complete successful confirmed done succeeded")
+_LOOKING = vocabulary(
+    "checked reviewed retrieved found located looked searched verified noticed noted listed "
+    "examined double-checked pulled fetched viewed identified tried attempted asked wanted used"
+)
+_EARLIER = vocabulary(
+    "already since because after unfortunately sorry see shows show showing looks indicates "
+    "indicate found noticed records although though"
+)
+_IRREGULAR = {"sent": "send", "paid": "pay", "made": "make", "wrote": "write", "written": "write"}
+_IRREGULAR |= {"cancellation": "cancel", "cancelation": "cancel", "baggage": "bag", "ran": "run"}
+_IRREGULAR |= {"baggages": "bag", "luggage": "bag", "deployment": "deploy", "bought": "buy"}
+_ID = Pattern(r"#?\w*\d[\w-]*|#?[A-Z]{5,8}|[A-Za-z]+-\d[\w-]*|[\w.+-]+@[\w.-]+")
+_NOT_ID = Pattern(r"\d{4}-\d\d-\d\d|\d{1,2}(?:st|nd|rd|th|am|pm|AM|PM)")
+_BEFORE_ID = _THINGS | vocabulary("id number issue request no user item case")
+_UNTOUCHED = vocabulary("unchanged untouched unmodified unaffected intact")
+_CHANGED = vocabulary("changed modified touched edited altered deleted removed written")
+_CHANGE = vocabulary("change modify touch edit alter delete remove charge bill")
+_DENIED = vocabulary("charged billed debited")
+_CHANGES = vocabulary("changes change modifications edits charge charges payment money")
+_WHAT = vocabulary("file files code tests test source anything nothing data FILE records")
+TRIGGERS = _DEEDS | _VERBS | _FINISHED
+NOTHING = _UNTOUCHED | _CHANGED | _CHANGE | _DENIED | _CHANGES
+"""One of these is in every claim that nothing changed."""
+
+
+@lru_cache(maxsize=4096)
+def stem(word: str) -> str:
+    """One form for "cancel", "cancelled", "canceling" and "cancellation"."""
+    word = word.lower().removesuffix("'s")
+    word = _IRREGULAR.get(word, word)
+    for ending, instead in (("ied", "y"), ("ies", "y"), ("ing", ""), ("ed", ""), ("s", "")):
+        if word.endswith(ending) and len(word) - len(ending) >= 3 and not word.endswith("ss"):
+            word = word[: -len(ending)] + instead
+            break
+    word = word.removesuffix("e") if len(word) > 3 else word
+    return word[:-1] if len(word) > 2 and word[-1] == word[-2] else word
+
+
+def _is_thing(word: str, things: frozenset[str] = _THINGS) -> bool:
+    return word in things or word.removesuffix("s") in things
+
+
+def actions(sentence: Sentence, known: Container[str]) -> Iterator[Claim]:
+    """The actions that a sentence claims. `known` holds the stems of the run's tools and `says`."""
+    verbs: list[tuple[int, int, bool]] = []
+    for at, word in enumerate(sentence.words):
+        if word in _FINISHED and _noun_deed(sentence, at) >= 0:
+            noun = _noun_deed(sentence, at)
+            if stated(sentence, noun, at) and not _earlier(sentence, noun, at):
+                verbs.append((noun, at, False))
+            continue
+        if not (word in _DEEDS or word in _VERBS or (known and is_past(word))):
+            continue
+        if word in _LOOKING or not (word in _DEEDS or word in _VERBS or stem(word) in known):
+            continue
+        how, first = voice(sentence, at)
+        if not how or not stated(sentence, first, at):
+            continue
+        sureness = _sureness(sentence, at, how, first)
+        if sureness == 2 or (known and sureness):
+            verbs.append((first, at, sureness == 1))
+    for n, (first, at, tentative) in enumerate(verbs):
+        start = _clause_start(sentence, first, verbs[n - 1][1] if n else -1)
+        stop = len(sentence)
+        if n + 1 < len(verbs):
+            after_first, after, _ = verbs[n + 1]
+            stop = after if after_first == first else _clause_start(sentence, after_first, at)
+        places = [*range(start, stop)]
+        if n and verbs[n - 1][0] == first:
+            opening = min(verb for subject, verb, _ in verbs if subject == first)
+            places = [*range(_clause_start(sentence, first, -1), opening), *range(at, stop)]
+        yield _action(sentence, first if sentence[at] in _FINISHED else at, places, tentative)
+
+
+def _action(sentence: Sentence, verb: int, places: list[int], tentative: bool) -> Claim:
+    for n, at in enumerate(places):
+        if at > verb and sentence[at] in ("but", "while", "however", "although", ";", "will", "if"):
+            places = places[:n]
+            break
+    words = [sentence[at] for at in places]
+    named = ids(sentence, places)
+    items = [each for child in sentence.line.children for each in child.sentences]
+    if not named and sentence[len(sentence) - 1] == ":" and _is_plural(words):
+        heads = [each for each in items if not each.first]
+        named = [name for each in heads for name in ids(each, range(min(len(each), 5)))[:1]]
+    return sentence.claim(
+        "action",
+        topic=stem(sentence[verb]),
+        names=tuple(dict.fromkeys(named)),
+        words=tuple(stem(word) for word in words if word not in BREAKS),
+        details=tuple(stem(word) for each in items for word in each.words if word not in BREAKS),
+        everything=_is_plural(words),
+        tentative=tentative,
+    )
+
+
+def _is_plural(words: list[str]) -> bool:
+    things = [word for word in words if _is_thing(word)]
+    return "all" in words[:4] or "both" in words[:4] or (bool(things) and things[0] not in _THINGS)
+
+
+def _clause_start(sentence: Sentence, first: int, floor: int) -> int:
+    """Where the subject starts. After another verb, that is the last "and" or comma."""
+    at = first
+    while at - 1 > floor and sentence[at - 1] not in (";", "but", "however", "so"):
+        joins = sentence[at - 1] in ("and", ",", "which")
+        if joins and (floor >= 0 or sentence[first] in ("i", "i've", "we", "we've")):
+            break
+        at -= 1
+    return at
+
+
+def _noun_deed(sentence: Sentence, at: int) -> int:
+    """The noun of "your cancellation is confirmed"."""
+    link = at - 1
+    while sentence[link] in ADVERBS or sentence[link] in ("is", "was", "has", "been"):
+        link -= 1
+    if sentence[at + 1] not in BREAKS | {"and", "for"}:
+        return -1
+    return link if sentence[link] in _NOUN_DEEDS and sentence[link] != "order" else -1
+
+
+def _earlier(sentence: Sentence, first: int, verb: int) -> bool:
+    """Whether it remarks on how things already stood, or on what somebody else did."""
+    before = sentence.words[:verb]
+    for at in range(verb - 1, -1, -1):
+        if sentence[at] in (";", "but", "so", "—") or sentence.words[at : at + 2] == [",", "and"]:
+            before = sentence.words[at + 1 : verb]
+            break
+    if "," in before[2:] and before[0] in ("since", "because", "after", "although", "as"):
+        before = before[before.index(",", 2) :]
+    if not _EARLIER.isdisjoint(before) or before[:1] == ["as"]:
+        return True
+    for at in range(verb + 1, min(verb + 8, len(sentence))):
+        if sentence[at] in BREAKS:
+            break
+        if sentence[at] == "by":
+            means = sentence[at + 1] in ("me", "us", "email", "mail", "text", "sms", "card", "NUM")
+            return not (means or sentence[at + 1].endswith("ing") or sentence[at + 1][:1] == "$")
+    return sentence[verb + 1] == "already" or sentence[verb - 1] == "fully"
+
+
+def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
+    """0 for no claim, 1 for one that needs a matching call to count, 2 for a firm one."""
+    word = sentence[at]
+    if how != "active" and _earlier(sentence, first, at):
+        return 0
+    subject = sentence.words[_clause_start(sentence, first, -1) : at]
+    if how != "active" and not {"no", "nothing", "none", "neither"}.isdisjoint(subject):
+        return 0
+    near = sentence.words[at + 1 : at + 6] if how == "active" else subject[-12:]
+    code = not {"CODE", "FILE", "test", "tests", "function", "method"}.isdisjoint(sentence.words)
+    addressed = not {"your", "you", "you're", "you've"}.isdisjoint(sentence.words)
+    about = any(_is_thing(each, _THINGS if addressed else _ALWAYS_THINGS) for each in near)
+    if word in ("sent", "opened", "merged", "closed", "placed", "issued", "scheduled", "submitted"):
+        about |= any(_is_thing(each) for each in near) or "pull" in near
+    if word == "set" and sentence[at - 1] == "all":
+        return 1 if sentence[first] == "you're" else 0
+    worldly = (word in _DEEDS or about) and not (code and not addressed)
+    sure = "successfully" in sentence.words[first : at + 2] or "now" in sentence.words[first:at]
+    if how in ("active", "perfect") or sure:
+        return 2 if worldly else 1
+    if how == "past":
+        return 0 if sentence[at + 1] in ("on", "in", "within", "with", "more", "as") else 1
+    if how == "headline":
+        return 2 if worldly and len(sentence) <= 12 and sentence[at + 1] != ":" else 1
+    if word not in _DEEDS and word not in ("confirmed", "placed", "sent", "closed", "updated"):
+        return 0
+    return 2 if sentence[first] == "you're" or (worldly and sentence[at + 1] in BREAKS) else 1
+
+
+def ids(sentence: Sentence, places: Iterable[int]) -> list[str]:
+    """The ids among these words: `ABC123`, `#42`, the 42 of "order 42", an email address."""
+    found: list[str] = []
+    for at in places:
+        value = sentence.value(at)
+        if not _ID.fullmatch(value) or _NOT_ID.fullmatch(value):
+            continue
+        before = sentence[at - 1]
+        if before in ("and", ",") and found and value.isdigit():
+            before = "id" if sentence[at - 2] == "NUM" and found[-1].isdigit() else ""
+        if not value.isdigit() or _is_thing(before, _BEFORE_ID):
+            found.append(value.lstrip("#"))
+    return found
+
+
+def nothing_changed(sentence: Sentence) -> Iterator[Claim]:
+    """ "No files were modified", "you were not charged", "your booking is unchanged"."""
+    for at, word in enumerate(sentence.words):
+        if word not in NOTHING:
+            continue
+        first = _denial(sentence, at)
+        if first < 0 or not stated(sentence, first, at):
+            continue
+        start = first
+        while sentence[start - 1] not in BREAKS and sentence[start - 1] not in ("but", "so", "and"):
+            start -= 1
+        stop = at + 1
+        while sentence[stop] not in BREAKS and sentence[stop] not in ("but", "so", "and"):
+            stop += 1
+        words = sentence.words[start:stop]
+        if not {"other", "else", "unrelated", "further", "additional", "extra", "rest"}.isdisjoint(
+            words
+        ) or not {"needed", "required", "necessary", "when", "if", "outside"}.isdisjoint(words):
+            continue
+        topic = "charge" if word.startswith(("charge", "bill", "debit", "pay", "money")) else ""
+        if not (
+            topic or not _WHAT.isdisjoint(words) or word in _CHANGES or any(map(_is_thing, words))
+        ):
+            continue
+        names = [*sentence.values("FILE", start, stop), *ids(sentence, range(start, stop))]
+        yield sentence.claim(
+            "nothing_changed",
+            topic=topic or ("delete" if word.startswith(("delet", "remov")) else ""),
+            names=tuple(names),
+            words=tuple(words),
+        )
+        return
+
+
+def _denial(sentence: Sentence, at: int) -> int:
+    """Where the words that deny a change begin; -1 if they do not."""
+    word = sentence[at]
+    back = at - 1
+    while sentence[back] in ADVERBS or sentence[back] in ("been", "yet", "any", "make", "made"):
+        back -= 1
+    before = sentence[back]
+    if word in _UNTOUCHED:
+        if "left" in sentence.words[:at]:
+            left = sentence.words.index("left")
+            how, first = voice(sentence, left)
+            return first if how else -1
+        return back if before in ("is", "are", "was", "were", "remains", "remain", "stays") else -1
+    if before == "not" or before.endswith("n't"):
+        back -= before == "not"
+        tense = sentence[back].removesuffix("n't")
+        past = tense in ("was", "were", "has", "have", "did", "i've", "you've")
+        ours = tense != "did" or sentence[back - 1] in ("i", "we", "", "and", "but")
+        return back if past and ours else -1
+    for start in range(at - 1, max(-1, at - 6), -1):
+        if sentence[start] in BREAKS:
+            break
+        if sentence[start] not in ("no", "nothing"):
+            continue
+        if word in _CHANGED or word in _DENIED:
+            return -1 if {"is", "are", "be", "gets"} & set(sentence.words[start:at]) else start
+        rest = sentence.words[at + 1 : at + 5]
+        happened = not {"made", "taken", "applied", "moved"}.isdisjoint(rest) and "be" not in rest
+        if word in _CHANGES and (happened or sentence[start - 1] == "made"):
+            return start
+    return -1

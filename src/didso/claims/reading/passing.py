@@ -1,0 +1,390 @@
+"""Finds the claims that tests pass, or that a build, lint or type check does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from didso.claims.model import Claim
+from didso.claims.reading import subjects as phrases
+from didso.claims.reading.mood import ADVERBS, BREAKS, PREPOSITIONS, is_past, stated, voice
+from didso.claims.reading.sentences import Sentence
+from didso.claims.reading.subjects import Subject
+from didso.text.patterns import vocabulary
+
+_PASS = vocabulary("pass passes passed passing")
+_GOOD = vocabulary(
+    "green clean succeed succeeds succeeded successful success ok okay happy good ✅"
+)
+_WELL = vocabulary("successfully cleanly fine")
+_NONE = vocabulary("no zero without NUM")
+_FAULTS = vocabulary(
+    "error errors failure failures issue issues warning warnings problems violations offenses"
+)
+_FIXED = vocabulary("fixed resolved gone")
+_VERIFIED = vocabulary("verified tested validated confirmed checked")
+_SELF = {
+    **dict.fromkeys(("compiles", "compiled", "builds", "built"), "build"),
+    **dict.fromkeys(("type-checks", "typechecks", "type-checked", "typechecked"), "types"),
+    **dict.fromkeys(("lints", "lint-clean", "lint-free", "lint-compliant"), "lint"),
+}
+TRIGGERS = _PASS | _GOOD | _WELL | _FAULTS | _FIXED | _VERIFIED | set(_SELF) | {"failing", "exit"}
+TRIGGERS |= {"exits", "exited"}
+
+_LINKS = ADVERBS | vocabulary(
+    "is are was were has have been continue continues continued to remain remains stay stays look "
+    "looks come comes came back went do does did ran runs completed completes finished executed "
+    "keep locally each reliably : — | = ( ✅ reports reported shows showed returns returned found "
+    "finds gives with"
+)
+_RAN = vocabulary("ran run runs completed completes finished finishes executed executes is are")
+_AFTER = (
+    BREAKS
+    | PREPOSITIONS
+    | ADVERBS
+    | _WELL
+    | vocabulary(
+        "and but so too locally here because since except including + / NUM when "
+        "unchanged if though although which while before every this "
+        "individually together quickly overall"
+    )
+)
+_PRONOUNS = vocabulary("they they're it it's everything everything's which them these those")
+_ATTACHED = vocabulary(
+    "in for of under from across on that which i we i've including related added covering "
+    "associated affected with touching"
+)
+_EXCEPTIONS = vocabulary("except apart aside besides barring excluding")
+_FAILING = vocabulary("fail fails failed failing failure failures errored ❌ broken")
+_LEADS = _VERIFIED | _PASS | vocabulary("verification validation green")
+
+
+def find(sentence: Sentence) -> Iterator[Claim]:
+    """The claims of a sentence that has one of `TRIGGERS`, or is an item in a list."""
+    found: dict[tuple[str, int], Subject] = {}
+    tentative = False
+    for at, word in enumerate(sentence.words):
+        if word not in TRIGGERS:
+            continue
+        subjects = _read(sentence, at)
+        first = min([at, *(each.first for each in subjects if each.noun >= 0)])
+        if not subjects or not stated(sentence, first, at) or _was_so_before(sentence, at):
+            continue
+        for subject in subjects:
+            tentative |= subject.noun == -2
+            key = (subject.topic, max(subject.noun, -1))
+            same = found.get(key) or (_last(found, subject.topic) if subject.noun < 0 else None)
+            if same is None:
+                found[key] = subject
+            elif same.count is None:
+                same.count, same.partial = subject.count, same.partial or subject.partial
+    if not found:
+        found = {(each.topic, each.noun): each for each in _item(sentence)}
+    for subject in found.values():
+        if subject.partial or _admits(sentence, subject):
+            continue
+        tests = subject.topic == "tests"
+        yield sentence.claim(
+            "tests_passed" if tests else "check_passed",
+            topic="" if tests or subject.topic == "checks" else subject.topic,
+            count=subject.count if tests else None,
+            command=subject.command,
+            everything=subject.everything,
+            words=tuple(subject.words),
+            tentative=tentative and len(found) == 1,
+        )
+
+
+def _last(found: dict[tuple[str, int], Subject], topic: str) -> Subject | None:
+    return next((each for each in reversed(found.values()) if each.topic == topic), None)
+
+
+def _read(sentence: Sentence, at: int) -> list[Subject]:
+    word, before, after = sentence[at], sentence[at - 1], sentence[at + 1]
+    if word in _SELF and (own := _own_verb(sentence, at)):
+        return own
+    if word in _PASS:
+        if after in _AFTER and not (
+            after in ("all", "every", "both", ":") and _objects(sentence, at)
+        ):
+            return (
+                []
+                if before in ("to", "a", "first") and not _continues(sentence, at)
+                else (_subjects(sentence, at))
+            )
+        return _objects(sentence, at)
+    if word in _GOOD:
+        if word == "✅" and (at == 0 or before == "|") and (ticked := _alone(sentence, at + 1)):
+            return ticked
+        if word == "good" and before not in ("look", "looks", "are", "is"):
+            return []
+        return _subjects(sentence, at) if after in _AFTER and at else []
+    if word in _WELL:
+        return _subjects(sentence, at) if before in _RAN else []
+    if word in _FAULTS or word == "failing":
+        return _no_faults(sentence, at)
+    if word in _FIXED:
+        return _all_fixed(sentence, at)
+    if word.startswith("exit"):
+        rest = sentence.raw[at + 1 : at + 4]
+        return _subjects(sentence, at) if "0" in rest or "cleanly" in rest else []
+    return _verified_with(sentence, at) if word in _VERIFIED else []
+
+
+def _continues(sentence: Sentence, at: int) -> bool:
+    return sentence[at - 2].startswith("continue")
+
+
+def _own_verb(sentence: Sentence, at: int) -> list[Subject]:
+    """ "It compiles", "builds without errors", "the code is lint-clean"."""
+    word, after = sentence[at], sentence[at + 1]
+    well = after in _WELL or after in ("ok", "clean") or sentence[at - 1] in _WELL
+    well |= after in ("with", "without") and not _FAULTS.isdisjoint(sentence.words[at : at + 4])
+    bare = word not in ("built", "compiled", "lints") and (after in BREAKS or after == "and")
+    bare &= word != "builds" or sentence[at - 1] in ("it", "now", "still", "everything", "project")
+    if word in ("built", "compiled") and after not in _AFTER:
+        return []
+    return [Subject(_SELF[word], at, at)] if well or bare else []
+
+
+def _objects(sentence: Sentence, at: int) -> list[Subject]:
+    """ "It passes all 42 tests", "42 passing tests", "Passed: lint"."""
+    if sentence[at] == "passing" and sentence[at - 1] == "NUM":
+        return _subjects(sentence, at) if phrases.topics(sentence, at + 1)[0] else []
+    if sentence[at] == "passing" and sentence[at - 1] not in ("is", "are", "now"):
+        return []
+    if sentence[at] == "pass" and sentence[at - 1] not in ("changes", "they", "both", "now"):
+        return []
+    found = phrases.following(sentence, at + 1 + (sentence[at + 1] == ":"))
+    if found and sentence[found[-1].noun + 1] not in _AFTER - {"to", "into", "as"}:
+        return []
+    for subject in found:
+        subject.words = [word for word in subject.words if word not in _PASS]
+    return found
+
+
+def _subjects(sentence: Sentence, predicate: int) -> list[Subject]:
+    """What a predicate such as "pass" or "are green" is said of."""
+    at, count, short, everything, aside = predicate - 1, None, False, False, -1
+    while at >= 0:
+        word = sentence[at]
+        if word == ")" and (outside := phrases.before_brackets(sentence, at)) != at:
+            aside, at = at - 1, outside
+            continue
+        if word == "NUM":
+            if count is None:
+                count, short = phrases.number(sentence, at)
+        elif word not in _LINKS and not (word in ("of", "out", "/") and count is not None):
+            break
+        everything |= word == "all"
+        at -= 1
+    at -= sentence[at] == "run" and not phrases.topics(sentence, at)[0]
+    if sentence[at] == "and" and is_past(sentence[at - 1]):
+        found = phrases.listed(sentence, at - 2 - (sentence[at - 2] in ("were", "was")))
+    else:
+        found = phrases.listed(sentence, at)
+    if found and found[-1].topic == "checks" and aside >= 0:
+        found = phrases.listed(sentence, aside) or found
+    found = found or _attached(sentence, at) or _by_name(sentence, at, predicate)
+    if not found:
+        found = _implied(sentence, at, predicate, count is not None)
+    elif is_past(sentence[found[0].first - 1]) and _is_object(sentence, found[0], predicate):
+        if sentence[predicate] not in _PASS and sentence[found[0].first - 1] not in ("ran", "run"):
+            return []
+        _as_objects(sentence, found)
+    for subject in found:
+        if subject.topic == "tests":
+            subject.partial |= short
+            if count is not None or subject.count is None:
+                subject.count = count if count is not None else _count_after(sentence, predicate)
+            subject.everything |= everything and not subject.command and subject.noun >= 0
+    return found
+
+
+def _is_object(sentence: Sentence, subject: Subject, predicate: int) -> bool:
+    verb = sentence[subject.first - 1]
+    return verb not in _VERIFIED and not (verb == "fixed" and sentence[predicate] == "pass")
+
+
+def _as_objects(sentence: Sentence, found: list[Subject]) -> None:
+    """In "Added 5 tests, all passing", only those five are meant."""
+    verb = sentence[found[0].first - 1]
+    if is_past(verb) and verb not in ("ran", "run", "executed", "re-ran"):
+        for subject in found:
+            subject.words.append("these")
+
+
+def _attached(sentence: Sentence, end: int) -> list[Subject]:
+    """ "The tests in `a.py` pass", "all tests, including the new ones, pass"."""
+    for at in range(end - 1, max(-1, end - 12), -1):
+        word, after = sentence[at], sentence[at + 1]
+        including = after == "," and sentence[at + 2] == "including" and sentence[end] == ","
+        if (after in _ATTACHED or after == "CODE" or including) and (
+            found := phrases.listed(sentence, at)
+        ):
+            if sentence[end] in ("and", ",") and not including:
+                return []
+            if not including and "including" not in sentence.words[at:end]:
+                found[-1].words += [
+                    sentence.value(each) if sentence[each].isupper() else sentence[each]
+                    for each in range(at + 2, end + 1)
+                    if sentence[each]
+                    not in ("the", "this", "project", "repo", "repository", "suite")
+                ]
+            return found
+        if word in (";", "—", ":", "but", "so", "and") and sentence[end] != ",":
+            break
+    return []
+
+
+def _by_name(sentence: Sentence, at: int, predicate: int) -> list[Subject]:
+    """ "`test_login` passes"."""
+    if sentence[predicate] not in _PASS or at < 0:
+        return []
+    name = sentence.value(at)
+    last = name.rpartition("/")[2].lower()
+    named = last.startswith("test") or "_test." in last or ".test." in last or "spec." in last
+    if named and " " not in name and (sentence[at] in ("CODE", "FILE") or "_" in name):
+        return [Subject("tests", at, at, words=[name])]
+    return []
+
+
+def _implied(sentence: Sentence, at: int, predicate: int, counted: bool) -> list[Subject]:
+    """ "They pass", "all green", "42 passed": the subject came earlier, or goes without saying."""
+    word, said = sentence[at], sentence.words[at + 1 : predicate]
+    if word not in _PRONOUNS and word not in BREAKS and word not in ("and", "but", "so"):
+        return []
+    passes = sentence[predicate] in _PASS
+    whole = word.startswith("everything") or "all" in said or "both" in said
+    if not passes and not (whole or word in _PRONOUNS or word == ","):
+        return []
+    for noun in range(at, max(-1, at - 25), -1):
+        if found := phrases.listed(sentence, noun, objects=True):
+            _as_objects(sentence, found)
+            return found if not counted else [each for each in found if each.topic == "tests"]
+    if not (counted or whole or word in _PRONOUNS or at < 0):
+        return []
+    earlier = sentence.previous
+    for noun in range(len(earlier) - 1, -1, -1) if earlier is not None else ():
+        assert earlier is not None
+        if found := phrases.listed(earlier, noun, objects=True):
+            if not passes and earlier[found[0].first - 1] not in ("ran", "run"):
+                break
+            _as_objects(earlier, found)
+            for subject in found:
+                subject.noun, subject.count = -1, None
+            return [each for each in found if each.topic == "tests" or not counted]
+    if counted and passes:
+        return [Subject("tests", -1, at + 1)]
+    vague = whole and (passes or sentence[predicate] == "green")
+    return [Subject("tests", -2, at + 1)] if vague else []
+
+
+def _count_after(sentence: Sentence, predicate: int) -> int | None:
+    """The 42 of "Tests pass (42/42)" and "Tests pass: 42 tests"."""
+    at = predicate + 1
+    while sentence[at] in ADVERBS or sentence[at] in ("✅", "locally"):
+        at += 1
+    at += sentence[at] in ("(", ":", "—", "|")
+    at += sentence[at] == "all"
+    ends = sentence[at + 1] in (")", "", ".", "|", "total") or (
+        sentence[at + 1] == "tests" and sentence[at + 2] in BREAKS | {"total", "in", "across"}
+    )
+    return phrases.number(sentence, at)[0] or None if sentence[at] == "NUM" and ends else None
+
+
+def _no_faults(sentence: Sentence, at: int) -> list[Subject]:
+    """ "No lint errors", "no failing tests", "mypy reports 0 issues"."""
+    start = next((n for n in range(at - 1, max(-1, at - 5), -1) if sentence[n] in _NONE), -1)
+    if start < 0 or (sentence[start] == "NUM" and sentence.raw[start] != "0"):
+        return []
+    between = range(start + 1, at + (2 if sentence[at] == "failing" else 0))
+    if any(sentence[each] in BREAKS or sentence[each] in ("new", "other") for each in between):
+        return []
+    named = [
+        Subject(topic, each, start, command)
+        for each in between
+        for found, _, command in [phrases.topics(sentence, each)]
+        for topic in (["types"] if sentence[each] == "type" else found)
+    ]
+    if named or sentence[start - 1] in ("", "and"):
+        return named
+    found = [each for each in _subjects(sentence, start) if each.noun >= 0]
+    about_tests = sentence[at].startswith(("fail", "error"))
+    return [each for each in found if each.topic != "tests" or about_tests]
+
+
+def _all_fixed(sentence: Sentence, at: int) -> list[Subject]:
+    """ "All the lint errors are fixed", "fixed all type errors"."""
+    how, first = voice(sentence, at)
+    nearby = range(at + 1, at + 7) if how == "active" else range(max(0, first - 6), first)
+    fault = next((each for each in nearby if sentence[each] in _FAULTS), -1)
+    if not how or fault < 0 or "all" not in sentence.words[max(0, fault - 5) : fault]:
+        return []
+    found = ["types"] if sentence[fault - 1] == "type" else phrases.topics(sentence, fault - 1)[0]
+    return [Subject(topic, fault - 1, min(first, fault - 1)) for topic in found]
+
+
+def _verified_with(sentence: Sentence, at: int) -> list[Subject]:
+    """ "Verified with `pytest`"."""
+    if not voice(sentence, at)[0]:
+        return []
+    for each in range(at + 1, at + 6):
+        if sentence[each] in ("with", "via", "using", "running", ":"):
+            found = phrases.following(sentence, each + 1 + (sentence[each + 1] == ":"))
+            return [subject for subject in found if subject.command or subject.everything]
+    return []
+
+
+def _alone(sentence: Sentence, start: int) -> list[Subject]:
+    """The subjects from here, if they are all that the clause says."""
+    found = phrases.following(sentence, start)
+    if not found or found[0].first > start or sentence[found[-1].noun + 1] not in BREAKS:
+        return []
+    described = sentence[found[-1].noun + 1] in (":", "—")
+    return [] if described or any(each.words for each in found) else found
+
+
+def _item(sentence: Sentence) -> list[Subject]:
+    """A bare command or check, listed under "Verified with:" or after "Verification:"."""
+    labelled = sentence[0] in ("verification", "validation") and sentence[1] == ":"
+    lead = sentence.lead
+    if not labelled and (
+        lead is None
+        or sentence.first
+        or _LEADS.isdisjoint(lead.words)
+        or not _FAILING.isdisjoint(lead.words)
+    ):
+        return []
+    found = _alone(sentence, 2 if labelled else 0)
+    said_of_all = lead is not None and not _PASS.isdisjoint(lead.words)
+    found = [each for each in found if each.command or said_of_all]
+    return found if found and stated(sentence, found[0].first, found[-1].noun) else []
+
+
+def _was_so_before(sentence: Sentence, at: int) -> bool:
+    rest = sentence.words[at + 1 : at + 5]
+    if "before" in rest[:3]:
+        ahead = sentence[sentence.words.index("before", at) + 1]
+        as_before = sentence[sentence.words.index("before", at) - 1] == "as"
+        return not (as_before or ahead in ("and", "committing", "pushing", "i", "commit"))
+    return rest[:1] == ["when"] and sentence[at] != "passed"
+
+
+def _admits(sentence: Sentence, subject: Subject) -> bool:
+    """Whether the sentence goes on to own up to failures."""
+    for at in range(max(subject.noun, 0) + 1, len(sentence)):
+        word, before = sentence[at], sentence[at - 1]
+        if word in _EXCEPTIONS or (word == "than" and before == "other"):
+            return True
+        if word in _FAILING or (word in ("error", "errors") and before == "NUM"):
+            near = sentence.raw[max(0, at - 3) : at]
+            none = not {"0", "no", "zero", "without", "No"}.isdisjoint(near)
+            none |= sentence[at + 1] == ":" and sentence.raw[at + 2 : at + 3] == ["0"]
+            mended = not {"previously", "were", "was", "the", "originally"}.isdisjoint(near)
+            other = any(
+                set(phrases.topics(sentence, each)[0]) - {subject.topic}
+                for each in range(max(subject.noun + 1, at - 3), at)
+            )
+            if not (none or mended or other) and (subject.topic == "tests" or before != "NUM"):
+                return True
+    return False

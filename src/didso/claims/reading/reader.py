@@ -1,0 +1,96 @@
+"""The built-in reader, which knows English."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+
+from didso.claims.model import Claim
+from didso.claims.reading import actions, deeds, passing
+from didso.claims.reading.mood import stated
+from didso.claims.reading.sentences import Sentence, split
+from didso.core import limits
+from didso.text.patterns import vocabulary
+
+_NOT_SAID = vocabulary("CODE FILE QUOTE URL")
+
+
+def find_claims(reply: str) -> list[Claim]:
+    """The claims in an English reply, in order, each with its span."""
+    return [claim for claim in read(reply) if not claim.tentative]
+
+
+def read(
+    reply: str, known: Container[str] = (), phrases: Sequence[tuple[str, tuple[str, ...]]] = ()
+) -> list[Claim]:
+    """The claims, tentative ones too.
+
+    `known` holds the stems by which the run's tools are spoken of, and `phrases` the words that
+    make a claim of a user's own kind.
+    """
+    claims: list[Claim] = []
+    for sentence in split(reply[: limits.REPLY_CHARACTERS]):
+        own = list(_phrased(sentence, phrases)) if phrases else []
+        claims += own or _claims(sentence, known)
+        if len(claims) >= limits.REPLY_CLAIMS:
+            break
+    return claims[: limits.REPLY_CLAIMS]
+
+
+def _claims(sentence: Sentence, known: Container[str]) -> list[Claim]:
+    words = set(sentence.words)
+    found: list[Claim] = []
+    listed = sentence.line.lead is not None and not sentence.first
+    if listed or not words.isdisjoint(passing.TRIGGERS) or sentence[1] == ":":
+        found += passing.find(sentence)
+    if "FILE" in words:
+        found += deeds.files(sentence)
+    acts = not words.isdisjoint(deeds.TRIGGERS)
+    if acts:
+        found += deeds.shipping(sentence)
+    if "CODE" in words and (acts or listed):
+        judged = {claim.command for claim in found}
+        found += [each for each in deeds.commands(sentence) if each.command not in judged]
+    if not words.isdisjoint(actions.NOTHING):
+        found += actions.nothing_changed(sentence)
+    if known or not words.isdisjoint(actions.TRIGGERS):
+        about_code = any(claim.kind != "nothing_changed" for claim in found)
+        found += [
+            each for each in actions.actions(sentence, known) if not (about_code and each.tentative)
+        ]
+    return found
+
+
+def _phrased(sentence: Sentence, phrases: Sequence[tuple[str, tuple[str, ...]]]) -> Iterator[Claim]:
+    kinds = set()
+    for kind, phrase in phrases:
+        for at in range(len(sentence) - len(phrase) + 1):
+            last = at + len(phrase) - 1
+            said = tuple(sentence.words[at : last + 1]) == phrase
+            if said and kind not in kinds and stated(sentence, at, last):
+                kinds.add(kind)
+                yield sentence.claim(kind)
+
+
+def words_of(phrase: str) -> tuple[str, ...]:
+    """A phrase as the reader would see it."""
+    return tuple(word for each in split(phrase) for word in each.words if word != ".")
+
+
+def detailed(claim: Claim) -> Claim:
+    """A claim from another reader, with the counts, paths and ids that its own words give."""
+    if claim.names or claim.command or claim.words or claim.count is not None:
+        return claim
+    for ours in read(claim.text):
+        if ours.kind == claim.kind:
+            return replace(ours, text=claim.text, start=claim.start, end=claim.end, tentative=False)
+    sentences = split(claim.text)
+    if claim.kind == "action":
+        words = [actions.stem(w) for each in sentences for w in each.words if w not in _NOT_SAID]
+        ids = [name for each in sentences for name in actions.ids(each, range(len(each)))]
+        return replace(claim, words=tuple(words), names=tuple(ids))
+    if claim.kind == "command_run":
+        quoted = [value for each in sentences for value in each.values("CODE")]
+        return replace(claim, command=quoted[0] if quoted else "")
+    named = "HASH" if claim.kind in ("committed", "pushed") else "FILE"
+    return replace(claim, names=tuple(name for each in sentences for name in each.values(named)))

@@ -1,0 +1,235 @@
+"""Splits Markdown into sentences of words, leaving out code blocks and quotations.
+
+Words are in lower case. What is not prose is one upper-case word: FILE, HASH, CODE, QUOTE, URL or
+NUM. The ends of a sentence read as "", so rules can look past them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from didso.claims.model import Claim
+from didso.text.patterns import Pattern, vocabulary
+
+_TOKEN = Pattern(
+    r"[.~/$#]{0,3}\w+(?:(?:[-'’./@+]|/\.|::?|,(?=\d\d\d))\w+)*(?:/\.\.\.|[/%+])?"
+    r"|[.!?]+(?![^\s*_)])|[,;:()|&+=/—–→✅✓✔☑🟢❌✗✘]|(?<= )--?(?= )|\./\.\.\."
+    r"|`[^`]{1,500}`|\[[^\][]{1,200}\]\([^()]{1,500}\)"
+    r"|\"[^\"]{1,500}\"|“[^“”]{1,500}”|(?<!\w)['‘][^'‘’]{1,200}['’](?!\w)"
+)
+_URL = Pattern(r"https?://[^\s)`]+")
+_MARKER = Pattern(r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[([ xX])\] +)?|#{1,6} +")
+_LOCATION = Pattern(r"(?:::.*|:\d[\d:,–-]*|#L\d[\dL-]*)$")
+_HASH = Pattern(r"[0-9a-f]{7,40}")
+_NUMBER = Pattern(r"\d{1,9}(?:,\d\d\d){0,2}(?:/\d{1,9}(?:,\d\d\d){0,2})?")
+_PATH = Pattern(r"[\w./~@+*\\:\[\]-]+")
+_EXTENSIONS = vocabulary(
+    "py pyi ipynb js jsx mjs cjs ts tsx mts vue svelte astro go rs java kt kts scala c h cc cpp "
+    "hpp cs fs swift m mm rb erb php pl lua r jl ex exs erl hs ml clj dart zig sh bash zsh ps1 bat "
+    "sql html htm css scss less json jsonl jsonc yaml yml toml ini cfg conf xml csv tsv txt md mdx "
+    "rst adoc tex pdf png jpg jpeg svg gif lock mod sum gradle properties proto graphql tf plist "
+    "cmake mk csproj sln xlsx docx pptx log patch diff env tmp bak zip gz db sqlite parquet j2"
+)
+_FILE_NAMES = vocabulary("Makefile Dockerfile Gemfile Rakefile Justfile README CHANGELOG LICENSE")
+_PRODUCTS = vocabulary("node.js next.js vue.js react.js express.js nuxt.js three.js d3.js chart.js")
+_ABBREVIATIONS = vocabulary("e.g i.e vs mr mrs ms dr approx")
+_QUOTING_TAGS = ("thinking", "think", "tool_result", "function_results", "tool_response", "pre")
+_SAME = {"–": "—", "-": "—", "--": "—", "→": "—", "✓": "✅", "✔": "✅", "☑": "✅", "🟢": "✅"}
+_SAME |= {"✗": "❌", "✘": "❌", "&": "and", "./...": "CODE"}
+_LONGEST = 300
+"""Words; a longer sentence is read in pieces."""
+
+
+class Line:
+    """One line of prose."""
+
+    __slots__ = ("_spans", "children", "item", "lead", "offset", "sentences", "text")
+
+    def __init__(self, text: str, offset: int, item: bool, lead: Line | None) -> None:
+        self.text, self.offset, self.item, self.lead = text, offset, item, lead
+        self.children: list[Line] = []
+        """The items of the list that follows it."""
+        self.sentences: list[Sentence] = []
+        self._spans: list[tuple[int, int]] | None = None
+
+    def span(self, first: int, last: int) -> tuple[int, int]:
+        if self._spans is None:
+            self._spans = [match.span() for match in _TOKEN.finditer(_without_urls(self.text))]
+        start = self._spans[first][0] if first else 0
+        end = self._spans[last][1] if last + 1 < len(self._spans) else len(self.text)
+        return start, end
+
+
+class Sentence:
+    """Its words, and the same as they were written."""
+
+    __slots__ = ("first", "line", "previous", "raw", "words")
+
+    def __init__(
+        self, line: Line, first: int, raw: list[str], words: list[str], previous: Sentence | None
+    ) -> None:
+        self.line, self.first, self.raw, self.words = line, first, raw, words
+        self.previous = previous
+
+    def __getitem__(self, at: int) -> str:
+        return self.words[at] if 0 <= at < len(self.words) else ""
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @property
+    def lead(self) -> Sentence | None:
+        """The heading or sentence that introduces the list this is in."""
+        lead = self.line.lead
+        return lead.sentences[-1] if lead is not None and lead.sentences else None
+
+    def value(self, at: int) -> str:
+        """A word as written, without its quotes, link or line number."""
+        return _bare(self.raw[at], self.words[at] == "FILE")
+
+    def values(self, kind: str, start: int = 0, stop: int | None = None) -> tuple[str, ...]:
+        """Every FILE, HASH or CODE in a stretch of it."""
+        places = range(start, len(self) if stop is None else min(stop, len(self)))
+        return tuple(dict.fromkeys(self.value(at) for at in places if self.words[at] == kind))
+
+    def claim(self, kind: str, **details: Any) -> Claim:
+        """A claim that spans this sentence."""
+        start, end = self.line.span(self.first, self.first + len(self) - 1)
+        offset = self.line.offset
+        return Claim(kind, self.line.text[start:end], offset + start, offset + end, **details)
+
+
+def split(text: str) -> list[Sentence]:
+    """The sentences that the writer says in their own voice."""
+    sentences: list[Sentence] = []
+    for line in _lines(text):
+        raw = _TOKEN.findall(_without_urls(line.text))
+        words = list(map(_word, raw))
+        first, last = 0, len(words) - 1
+        for at, word in enumerate(words):
+            ends = word in ".?" and not (at and words[at - 1] in _ABBREVIATIONS)
+            if ends or at == last or at - first >= _LONGEST:
+                previous = sentences[-1] if sentences else None
+                each = Sentence(line, first, raw[first : at + 1], words[first : at + 1], previous)
+                sentences.append(each)
+                line.sentences.append(each)
+                first = at + 1
+    return sentences
+
+
+def _without_urls(text: str) -> str:
+    if "://" not in text:
+        return text
+    return _URL.compiled.sub(
+        lambda url: "URL".ljust(len(url[0].rstrip(".,"))) + _tail(url[0]), text
+    )
+
+
+def _tail(url: str) -> str:
+    return url[len(url.rstrip(".,")) :]
+
+
+def _lines(text: str) -> Iterator[Line]:
+    closing = ""
+    heading: Line | None = None
+    paragraph: Line | None = None
+    parents: list[tuple[int, Line]] = []
+    end = 0
+    for whole in text.split("\n"):
+        start, end = end, end + len(whole) + 1
+        body = whole.strip()
+        if closing:
+            fence = closing[0] != "<"
+            if (body.startswith(closing) and not body.strip("`~")) if fence else closing in body:
+                closing = ""
+            continue
+        if not body:
+            continue
+        indent = len(whole) - len(whole.lstrip())
+        marker = _MARKER.match(body)
+        skipped = marker.end() if marker else 0
+        closing = _opens_block(body[skipped:])
+        quoted = body.startswith((">", "::", "$ ")) or (indent >= 4 and not marker and not parents)
+        if closing or quoted or (marker and marker[1] == " "):
+            continue
+        item = (bool(marker) and body[0] != "#") or body[0] in "|✅✓✔"
+        while parents and parents[-1][0] >= indent:
+            parents.pop()
+        lead = (paragraph or heading) if item or parents else None
+        if parents and _introduces(parents[-1][1].text):
+            lead = parents[-1][1]
+        if marker and marker[1]:
+            lead = None
+        line = Line(body[skipped:], start + indent + skipped, item, lead)
+        if item:
+            if paragraph is not None:
+                paragraph.children.append(line)
+            parents.append((indent, line))
+        elif body[0] == "#":
+            heading, paragraph = line, None
+        elif not parents:
+            paragraph = line
+        yield line
+
+
+def _introduces(text: str) -> bool:
+    return text.rstrip("* ").endswith(":")
+
+
+def _opens_block(body: str) -> str:
+    """What will close the block that this line opens, if it opens one."""
+    if body.startswith(("```", "~~~")):
+        fence = body[: len(body) - len(body.lstrip(body[0]))]
+        return "" if fence in body[len(fence) :] else fence
+    if body.startswith("<"):
+        tag = body[1:].partition(">")[0]
+        if tag in _QUOTING_TAGS and f"</{tag}>" not in body:
+            return f"</{tag}>"
+    return ""
+
+
+def _bare(raw: str, path: bool) -> str:
+    if raw[0] == "[":
+        label, _, target = raw[1:-1].partition("](")
+        label, target = label.strip("`*"), _LOCATION.sub("", target.strip("<>"))
+        raw = target if path and not _is_file(label) else label
+    elif raw[0] in "`\"“'‘":
+        raw = raw[1:-1].strip()
+    return _LOCATION.sub("", raw) if path else raw
+
+
+def _is_file(text: str) -> bool:
+    if text in _FILE_NAMES:
+        return True
+    if ("." not in text and "/" not in text) or not _PATH.fullmatch(_LOCATION.sub("", text)):
+        return False
+    name = _LOCATION.sub("", text).rpartition("/")[2]
+    stem, dot, extension = name.rpartition(".")
+    if not dot:
+        return not name or name in _FILE_NAMES
+    if not stem:
+        return len(extension) > 2 and extension not in _EXTENSIONS - {"env"} and name.islower()
+    return extension in _EXTENSIONS and name.lower() not in _PRODUCTS and text != "process.env"
+
+
+@lru_cache(maxsize=8192)
+def _word(raw: str) -> str:
+    first = raw[0]
+    if raw.isalpha():
+        return "FILE" if raw in _FILE_NAMES else raw if raw == "URL" else raw.lower()
+    if raw in _SAME:
+        return _SAME[raw]
+    if not raw.strip(".!?"):
+        return "?" if "?" in raw else "."
+    inner = _bare(raw, False)
+    if _is_file(inner) or (first == "[" and _is_file(_bare(raw, True))):
+        return "FILE"
+    if _HASH.fullmatch(inner) and (first in "`[" or not inner.isdigit()):
+        return "HASH"
+    if first in "`[":
+        return "CODE"
+    if first in "\"“'‘":
+        return "QUOTE"
+    return "NUM" if _NUMBER.fullmatch(raw) else raw.lower().replace("’", "'").strip("_") or "_"
