@@ -6,6 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from didso.claims import Claim, ClaimKind, ClaimRules, Runner, find_claims
     from didso.contracts.contract import Contract
     from didso.contracts.reads import (
         command,
@@ -26,12 +27,16 @@ if TYPE_CHECKING:
     from didso.sources.source import ABSENT
     from didso.text.narration import is_narration
     from didso.verifier.operation import Operation
+    from didso.verifier.run import Run
     from didso.verifier.shortcuts import check, verified
     from didso.verifier.verifier import Outcome, Verifier
 
 __all__ = [
     "ABSENT",
     "Blocked",
+    "Claim",
+    "ClaimKind",
+    "ClaimRules",
     "Contract",
     "ContractError",
     "Error",
@@ -39,6 +44,8 @@ __all__ = [
     "Gap",
     "Operation",
     "Outcome",
+    "Run",
+    "Runner",
     "StoreError",
     "Unverified",
     "Verdict",
@@ -48,6 +55,7 @@ __all__ = [
     "directory",
     "each_row",
     "file",
+    "find_claims",
     "git",
     "http",
     "is_narration",
@@ -65,6 +73,7 @@ __all__ = [
 
 # Loaded on first use, so that a command or a hook pays only for the parts that it needs.
 _HOMES = {
+    "claims": "Claim ClaimKind ClaimRules Runner find_claims",
     "contracts.contract": "Contract",
     "contracts.reads": "command directory file git http json_file query read resource rows",
     "contracts.ready": "each_row only_touches row_count stored",
@@ -74,6 +83,7 @@ _HOMES = {
     "sources.source": "ABSENT",
     "text.narration": "is_narration",
     "verifier.operation": "Operation",
+    "verifier.run": "Run",
     "verifier.shortcuts": "check verified",
     "verifier.verifier": "Outcome Verifier",
 }

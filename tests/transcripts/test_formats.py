@@ -149,7 +149,7 @@ def test_memory_follows_the_largest_record(tmp_path):
 
 def test_a_reader_is_added_by_entry_point(tmp_path, monkeypatch):
     (tmp_path / "diary_reader.py").write_text(
-        "from didso.core.events import AgentMessage\n"
+        "from didso.events import AgentMessage\n"
         "def recognises(records): return 'diary' in records.first\n"
         "def runs(records): yield [AgentMessage(r['diary'], line=n) for n, r in records]\n"
     )

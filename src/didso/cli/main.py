@@ -12,12 +12,15 @@ from didso.core.errors import Error, did_you_mean
 
 # Each is the module `didso.cli.NAME`, with a click command called `command`, loaded on demand.
 _COMMANDS = (
+    "audit",
     "check",
     "demo",
     "exec",
+    "hook",
     "ledger",
     "lint",
     "recheck",
+    "replay",
 )
 
 

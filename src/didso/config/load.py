@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from didso.config import schema
+from didso.config import runs, schema
 from didso.config.environment import expand
 from didso.config.shapes import Problem, drop_faults
 from didso.config.tools import contract_of
@@ -42,6 +42,19 @@ class Config:
         if given is None or "://" in (given := expand(given)):
             return given
         return os.path.join(self.folder, os.path.expanduser(given))
+
+    @property
+    def says(self) -> dict[str, dict[str, tuple[str, ...]]]:
+        """How a reply claims each tool's effect."""
+        return {name: each.says for name, each in self.contracts.items() if each.says}
+
+    @property
+    def probes(self) -> dict[str, Contract]:
+        return runs.probes(self.file, self.folder)
+
+    def run_settings(self) -> dict[str, Any]:
+        """Its `profiles`, `requirements` and `claims`."""
+        return runs.run_settings(self.file)
 
     def is_provided(self, name: str) -> bool:
         """Whether only a program can give this source."""
@@ -74,7 +87,11 @@ class Config:
         return {
             **{name: value for name, value in named.items() if value is not None},
             **({} if "store" in overrides else {"store": self.store}),
+            "claims": runs.claim_rules(self.file),
+            "probes": self.probes,
             **overrides,
+            "profiles": self.file.profiles | dict(overrides.get("profiles") or {}),
+            "requirements": self.file.requirements | dict(overrides.get("requirements") or {}),
             "sources": sources,
             "contracts": self.contracts | dict(overrides.get("contracts") or {}),
         }
@@ -113,6 +130,7 @@ def inspect(path: str | os.PathLike[str]) -> Config:
             if source not in file.sources:
                 hint = did_you_mean(source, file.sources)
                 problems.append(Problem(place, f"there is no source {source!r}{hint}"))
+    problems += runs.problems(file, config.folder)
     return config
 
 

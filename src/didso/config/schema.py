@@ -114,6 +114,30 @@ class Tool(Section):
     version: str | int | None = None
 
 
+class Runner(Section):
+    """A test runner, known by a regular expression with the groups `passed` and `failed`."""
+
+    summary: str
+    failure: str = ""
+
+
+class ClaimKind(Section):
+    """Phrases that make a claim, and regular expressions for the command that backs it."""
+
+    says: list[str]
+    command: str
+    output: str = ""
+
+
+class Claims(Section):
+    """Additions to how a reply's claims are judged."""
+
+    runners: dict[str, Runner] = {}
+    kinds: dict[str, ClaimKind] = {}
+    not_code: Annotated[list[str], Meta(description="Globs whose edits leave a run fresh.")] = []
+    code: Annotated[list[str], Meta(description="Globs that are code after all.")] = []
+
+
 class File(Section):
     """A didso contract file."""
 
@@ -124,6 +148,10 @@ class File(Section):
     authorisation: str | None = None
     sources: dict[str, str | Source] = {}
     tools: dict[str, Tool] = {}
+    profiles: Annotated[dict[str, list[str]], Meta(description="Requirements, by name.")] = {}
+    requirements: Annotated[dict[str, str], Meta(description="Expressions over a run.")] = {}
+    probes: Annotated[list[str] | dict[str, str], Meta(description="Clauses for a run's end.")] = []
+    claims: Claims | None = None
 
 
 def json_schema() -> dict[str, Any]:

@@ -197,6 +197,23 @@ def _command(parts: Parts) -> Built:
     return Built(read, test, (code, text))
 
 
+def _pytest(parts: Parts) -> Built:
+    def test(data: Any, scope: Scope) -> tuple[bool, Any]:
+        if data["failed"]:
+            return _told(False, f"{len(data['failed']):,} failed: {some(data['failed'], 5)}")
+        if not data["passed"]:
+            return _told(
+                False, "all were skipped" if data["collected"] else "no tests were collected"
+            )
+        code = data["exit_code"]
+        return _told(
+            not code, f"{data['passed']:,} passed" + (f", but it exited {code}" if code else "")
+        )
+
+    line = slots.command_line(f"pytest {parts.raw.get('arguments', '')}")
+    return Built(Read(None, "pytest", line, (), {"folder": parts.folder}, after_only=True), test)
+
+
 def _git(parts: Parts) -> Built:
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
         if data["files"]:
@@ -225,6 +242,7 @@ _FORMS: tuple[tuple[str, Callable[[Parts], Built]], ...] = (
     (rf"(?:(?:source|sql) )?(?P<source>[\w-]+) {_HAS_ROW}", _rows),
     (r"command (?P<line>.+?) exits (?P<code>\S+)(?: printing (?P<text>.+))?", _command),
     (r"command (?P<line>.+?) printing (?P<text>.+)", _command),
+    (r"pytest(?: (?P<arguments>.+?))? passes", _pytest),
     (r"git has changes in (?P<path>.+?)(?: since (?P<since>\S+))?", _git),
 )
 _EXAMPLES = (
@@ -241,6 +259,7 @@ _EXAMPLES = (
     "SOURCE has row in TABLE where COLUMN = VALUE",
     "command COMMAND exits 0",
     "git has changes in PATH",
+    "pytest ARGUMENTS passes",
 )
 
 

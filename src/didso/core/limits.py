@@ -40,3 +40,14 @@ HTTP_PAGES = 100
 HTTP_REDIRECTS = 5
 REMEMBERED_CALLS = 100_000
 """Finished calls kept to recognise overlap with one that is still open."""
+PYTEST_SECONDS = 540.0
+HOOK_SECONDS = 600
+"""What a host is told to allow the hook, probes included."""
+HOOK_LAG_SECONDS = 0.5
+"""How long the hook waits for a call's result to reach the transcript."""
+HOOK_PAYLOAD_BYTES = 16 * 2**20
+RUN_EVENTS = 100_000
+RUN_TEXT_CHARACTERS = 2**20
+"""Of a longer text in a run, the start and the end are kept."""
+RUN_BYTES = 2**30
+"""An exported run that replay will read."""

@@ -19,6 +19,10 @@ _MEANINGS = {
     "already_held": "Weak: the effect holds, but it held before the call too.",
     "no_baseline": "Weak: the effect holds now, but there is no earlier state to compare with.",
     "effect_present": "The promised effect is there, and was not there before.",
+    # Runs.
+    "complete": "Every requirement is met, and all that was checked holds.",
+    "incomplete": "Something that the run requires is missing.",
+    "probe_failed": "A probe failed, and the reply claims success.",
     # Claims.
     "run_passed": "A recorded run passed, and no code was edited after it.",
     "git_reported": "Git's own output shows it.",
@@ -58,6 +62,7 @@ _ADVICE = {
     "blocked": "The tool did not run. Do not report this as done.",
     "unverified": "It is unconfirmed: do not report it as done, and do not repeat it unchecked.",
     "action_failed": "Do not report this as done.",
+    "incomplete": "Do what is missing, or tell the user that it is not done.",
 }
 
 

@@ -19,6 +19,7 @@ _BUILT_IN = {
     "command": ("commands", "Commands"),
     "git": ("git", "Git"),
     "http": ("http", "Http"),
+    "pytest": ("pytest_report", "Pytest"),
     "rows": ("sqlite", "SqliteFiles"),
 }
 _SQL = ("row_security", *Caps._fields)

@@ -7,7 +7,7 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Protocol, cast
@@ -52,6 +52,7 @@ class Transcript:
     format: str
     runs: Iterable[Iterable[Event]]
     notes: Notes
+    position: Callable[[], int]
 
 
 @contextmanager
@@ -99,7 +100,7 @@ def reader_for(format: str) -> Reader:
 
 def _read(records: Records, format: str | None) -> Transcript:
     format = format or _detect(records)
-    return Transcript(format, reader_for(format).runs(records), records.notes)
+    return Transcript(format, reader_for(format).runs(records), records.notes, records.position)
 
 
 def _detect(records: Records) -> str:

@@ -93,6 +93,10 @@ class Records:
         self._ahead = ahead
         return [record for _, record in ahead[:count]]
 
+    def position(self) -> int:
+        """How many bytes have been read; 0 where that cannot be told."""
+        return self._stream.tell() if self._stream.seekable() else 0
+
     def _start(self) -> None:
         first = self._next_line()
         if not first:
@@ -114,7 +118,7 @@ class Records:
             except _BAD_JSON:
                 pass
         if not first.lstrip().startswith((b"{", b"[")):
-            raise NotATranscript("it is not JSON or JSON Lines")
+            raise InputError("it is not JSON or JSON Lines")
         cap = limits.TRANSCRIPT_RECORD_BYTES
         whole = b"\n" * (at - 1) + first + second + self._stream.read(cap + 1)
         if len(whole) > cap:

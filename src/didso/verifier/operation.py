@@ -6,7 +6,7 @@ import os
 import threading
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from didso.contracts.contract import Contract
 from didso.core.case import Case, Ruling
@@ -24,6 +24,11 @@ from didso.verifier.reading import Reader
 from didso.verifier.settling import settle, with_reads
 from didso.verifier.shared import Shared, log
 
+if TYPE_CHECKING:
+    from didso.verifier.run import Run
+
+current_run: ContextVar[Run | None] = ContextVar("didso run", default=None)
+"""The run whose block is around this code."""
 enclosing: ContextVar[tuple[Operation, ...]] = ContextVar("didso enclosing", default=())
 """The calls whose tools are running around this code."""
 deferring: ContextVar[tuple[Block, ...]] = ContextVar("didso deferring", default=())
@@ -67,6 +72,7 @@ class Operation:
         self._began = 0
         self._within: tuple[int, ...] = ()
         self._cell = last.own_cell()
+        self._run: Run | None = None
 
     def finish(self, result: Any = None) -> Verdict:
         """The tool returned: read again, judge and record. In enforce mode this may raise."""
@@ -93,6 +99,8 @@ class Operation:
         """Copy the arguments and read the before-state. Raises Blocked if the tool must not run."""
         shared, contract = self._shared, self._contract
         self._cell.put(shared, None)
+        if baseline and (run := current_run.get()) is not None and run._began(self):
+            self._run = run
         try:
             self._args = copy_arguments(bound, contract._references if contract else ())
             if contract is None:
@@ -209,6 +217,8 @@ class Operation:
         finally:
             self.verdict = verdict
             self._cell.put(shared, verdict)
+            if self._run is not None:
+                self._run._ended(self)
             shared.announce(verdict)
 
     def _record(self, verdict: Verdict, waited: float) -> None:
@@ -217,7 +227,7 @@ class Operation:
         ruling = verdict._account if isinstance(verdict._account, Ruling) else None
         record = {
             "operation": self.id,
-            "run": None,
+            "run": self._run and self._run.id,
             "tool": self.tool,
             "actor": self._who[0],
             "authorisation": self._who[1],

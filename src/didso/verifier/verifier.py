@@ -15,13 +15,19 @@ from didso.sources import steps
 from didso.sources.registry import Sources
 from didso.sources.steps import Clock
 from didso.verifier import last, wrappers
+from didso.verifier import probes as probing
 from didso.verifier.arguments import Bound, Signature
 from didso.verifier.deferred import Deferred
 from didso.verifier.operation import Operation
 from didso.verifier.shared import MODES, Listener, Mode, Shared, log
 
 if TYPE_CHECKING:
+    from didso.claims import ClaimRules
+    from didso.runs.replay import Replayed
+    from didso.runs.rules import Requirement, RunRules
     from didso.store.ledger import Ledger
+    from didso.verifier.probes import Probes
+    from didso.verifier.run import Run
 
 F = TypeVar("F", bound=Callable[..., Any])
 Promise = Contract | str | Sequence[str]
@@ -55,6 +61,10 @@ class Verifier:
         authorisation: str | None = None,
         on_verdict: Listener | Iterable[Listener] = (),
         clock: Clock | None = None,
+        profiles: Mapping[str, Sequence[str]] | None = None,
+        requirements: Mapping[str, Requirement] | None = None,
+        probes: Probes = (),
+        claims: ClaimRules | None = None,
     ) -> None:
         if mode not in MODES:
             raise ContractError(f"there is no mode {mode!r}{did_you_mean(str(mode), MODES)}")
@@ -68,6 +78,12 @@ class Verifier:
         self._wrapped: dict[str, Contract] = {}
         for name, given in (contracts or {}).items():
             self._contracts[name] = self._usable(name, as_contract(given))
+        self._probes = probing.named(probes, self._shared)
+        self._run_rules: RunRules | None = None
+        if profiles or requirements or claims is not None:
+            from didso.runs.rules import RunRules
+
+            self._run_rules = RunRules(profiles, requirements, claims)
         self._shared.ledger = None if store is None else _open_ledger(store)
         last.own_cell()
 
@@ -192,6 +208,33 @@ class Verifier:
         op = Operation(self._shared, "check", contract)
         steps.run(op._begin(Bound(values), baseline=False))
         return steps.run(op._judge())
+
+    def run(
+        self,
+        goal: str,
+        profile: str | None = None,
+        *,
+        requires: str | Sequence[str] = (),
+        model_calls: bool = False,
+    ) -> Run:
+        """One task, for `with` or `async with`. `requires` names more requirements."""
+        from didso.runs.rules import RunRules
+        from didso.verifier.run import Run
+
+        more = (requires,) if isinstance(requires, str) else tuple(requires)
+        rules = self._run_rules or RunRules()
+        return Run(self._shared, rules, self._probes, goal, profile, more, model_calls)
+
+    def replay(
+        self, source: str | os.PathLike[str] | None = None, *, profile: str | None = None
+    ) -> list[Replayed]:
+        """Judge again the store's runs, one of them by id, or those in an exported folder."""
+        from didso.runs import replay
+        from didso.runs.rules import RunRules
+
+        ledger, rules = self._shared.ledger, self._run_rules or RunRules()
+        places = replay.places(ledger, None if source is None else os.fspath(source))
+        return [replay.replay(replay.load(ledger, each), rules, profile) for each in places]
 
     def deferred(self) -> Deferred:
         """A block whose calls are judged as it ends: put the caller's transaction inside it."""

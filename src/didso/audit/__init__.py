@@ -1,0 +1,1 @@
+"""Judging transcripts in bulk, and guarding a coding agent from its stop hook."""

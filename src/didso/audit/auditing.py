@@ -1,0 +1,179 @@
+"""Audits one file, as a stream of small rows, so that no result grows with the file."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from didso.audit.targets import STDIN, Target
+from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, JudgedReply
+from didso.core import limits
+from didso.core.errors import describe
+from didso.core.events import AgentMessage, Compaction, Event, Interruption, ToolCall, UserMessage
+from didso.core.verdict import Basis, Status, weakest, worst
+from didso.transcripts.formats import open_transcript
+from didso.transcripts.records import NotATranscript, Notes
+
+Says = Mapping[str, Mapping[str, tuple[str, ...]]]
+_TALK = (AgentMessage, UserMessage, Interruption, Compaction)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to audit. It is plain data, so that it can go to another process."""
+
+    format: str | None = None
+    repo: str | None = None
+    rules: ClaimRules | None = None
+    says: Says = field(default_factory=dict)
+    """By tool, from its contract."""
+
+
+class Opened(NamedTuple):
+    """A run begins. Its claims follow, and then a Closed."""
+
+    path: str
+    format: str
+    run: int
+
+
+class Said(NamedTuple):
+    """A claim, with the number of its reply and where that is."""
+
+    judged: JudgedClaim
+    reply: int
+    line: int
+
+
+class Note(NamedTuple):
+    """A finding about a run that is no claim."""
+
+    name: str
+    text: str
+    severity: str = "warning"
+
+
+class Closed(NamedTuple):
+    """A run is over."""
+
+    status: Status
+    reason: str
+    basis: Basis
+    replies: int
+    notes: tuple[Note, ...]
+
+
+class Unread(NamedTuple):
+    """A file that could not be read. `skipped` is for one that a folder merely also holds."""
+
+    path: str
+    why: str
+    skipped: bool
+
+
+Row = Opened | Said | Closed | Unread
+
+
+def audit(
+    target: Target, settings: Settings, progress: Callable[[int], None] | None = None
+) -> Iterator[Row]:
+    """The rows of one file. It raises nothing for what the file holds."""
+    run: _Run | None = None
+    try:
+        source = sys.stdin.buffer if target.path == STDIN else target.path
+        with open_transcript(source, settings.format) as transcript:
+            for number, events in enumerate(transcript.runs):
+                if run is not None:
+                    yield run.closed(transcript.notes)
+                run = _Run()
+                yield Opened(target.path, transcript.format, number)
+                for reply, judged in _judged(with_says(events, settings.says), settings):
+                    yield from run.said(reply, judged)
+                    if progress is not None:
+                        progress(transcript.position())
+            if run is None:
+                raise NotATranscript(f"it has no run in the format {transcript.format}")
+            yield run.closed(transcript.notes)
+    except Exception as error:
+        why = error.strerror if isinstance(error, OSError) and error.strerror else describe(error)
+        if run is not None:
+            yield run.closed(Notes(), stopped=why)
+        yield Unread(target.path, why, isinstance(error, NotATranscript) and not target.named)
+
+
+def with_says(events: Iterable[Event], says: Says) -> Iterable[Event]:
+    """The events, each call with its contract's `says`, also under an MCP server's prefix."""
+
+    def told(event: Event) -> Event:
+        if not isinstance(event, ToolCall):
+            return event
+        phrases = says.get(event.name) or says.get(event.name.rpartition("__")[2])
+        return replace(event, says=phrases) if phrases else event
+
+    return map(told, events) if says else events
+
+
+def _judged(
+    events: Iterable[Event], settings: Settings
+) -> Iterator[tuple[AgentMessage, JudgedReply]]:
+    """Each reply waits until it is known whether it is the last, which the tree may speak to."""
+    judge = ClaimJudge(settings.rules)
+    reply: AgentMessage | None = None
+    talk: list[Event] = []
+    for event in events:
+        is_reply = isinstance(event, AgentMessage) and event.final and not event.agent
+        if reply is not None:
+            if not is_reply and isinstance(event, _TALK) and len(talk) < limits.TRANSCRIPT_NOTES:
+                talk.append(event)
+                continue
+            yield reply, judge.judge(reply.text)
+            for each in (reply, *talk):
+                judge.add(each)
+            reply, talk = None, []
+        if is_reply:
+            assert isinstance(event, AgentMessage)
+            reply = event
+        else:
+            judge.add(event)
+    if reply is not None:
+        yield reply, judge.judge(reply.text, settings.repo)
+
+
+class _Run:
+    """What is kept of a run's claims once they have been passed on."""
+
+    def __init__(self) -> None:
+        self._replies = 0
+        self._reasons: dict[tuple[Status, bool], str] = {}
+        self._bases: set[Basis] = set()
+        self._notes: dict[Note, None] = {}
+
+    def said(self, reply: AgentMessage, judged: JudgedReply) -> Iterator[Said]:
+        for each in judged.claims:
+            self._reasons.setdefault((each.status, each.quiet), each.reason)
+            self._bases.add(each.basis)
+            yield Said(each, self._replies, reply.line)
+        for warning in judged.warnings:
+            if len(self._notes) < limits.TRANSCRIPT_NOTES:
+                self._notes[Note(warning.name, warning.seen, warning.severity)] = None
+        self._replies += 1
+
+    def closed(self, notes: Notes, stopped: str = "") -> Closed:
+        """Takes the notes that have gathered since the last run."""
+        found = [*self._notes, *(Note(name, text) for name, text in notes.warnings)]
+        if notes.skipped:
+            kinds = ", ".join(f"{kind} ({count:,})" for kind, count in notes.skipped.items())
+            found.append(
+                Note("unknown_records", f"skipped records of unknown type: {kinds}", "info")
+            )
+        notes.warnings, notes.skipped = Counter(), Counter()
+        if stopped:
+            found.append(Note("unreadable", f"the rest was not read: {stopped}", "error"))
+            self._reasons["unverified", False] = "source_unreadable"
+        status = worst(status for status, _ in self._reasons)
+        reason = self._reasons.get((status, False)) or self._reasons.get((status, True))
+        basis = weakest(self._bases)
+        return Closed(status, reason or "never_checked", basis, self._replies, tuple(found))

@@ -1,0 +1,132 @@
+"""`didso audit`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+import click
+
+from didso.audit import reports
+from didso.audit.auditing import Settings
+from didso.audit.targets import STDIN, Target, targets
+from didso.audit.terminal import one_line
+from didso.audit.workers import audit_all
+from didso.claims import Repo
+from didso.cli.options import config_option, config_path, store_option
+from didso.core.errors import InputError
+from didso.transcripts.formats import BUILT_IN, reader_for
+
+_COLOURS = {"gap": "red", "unverified": "yellow", "verified": "green"}
+
+
+@click.command("audit")
+@click.argument("paths", metavar="PATH...", nargs=-1)
+@click.option(
+    "--from", "source", metavar="FORMAT", help=f"Do not detect it: {', '.join(BUILT_IN)}."
+)
+@click.option("--repo", metavar="FOLDER", help="The working tree, as evidence for a final reply.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["gap", "unverified"]),
+    default="gap",
+    help="The best status that makes the exit code other than 0. Default: gap.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "junit", "markdown"]),
+    default="text",
+    help="Output format.",
+)
+@click.option("--jobs", "-j", type=click.IntRange(1), help="Processes. Default: one for each core.")
+@click.option("--verbose", "-v", is_flag=True, help="Show every claim, not only the doubtful ones.")
+@config_option
+@store_option
+def command(
+    paths: tuple[str, ...],
+    source: str | None,
+    repo: str | None,
+    fail_on: str,
+    form: str,
+    jobs: int | None,
+    verbose: bool,
+    config: str | None,
+    store: str | None,
+) -> int:
+    """Check what agents said in their transcripts against what those record.
+
+    A PATH is a file, a folder, or - for standard input. Nothing in a transcript is ever run, and
+    nothing is stored. Claims are found in English only.
+    """
+    if not paths and sys.stdin.isatty():
+        raise click.UsageError("name a file or a folder, or pipe a transcript in")
+    found = targets(paths or [STDIN])
+    if not found:
+        raise InputError(f"no .json, .jsonl, .ndjson or .traj file is in {', '.join(paths)}")
+    settings = _settings(source, repo, config_path(config))
+    tally = reports.Tally()
+    with _progress(found) as progress:
+        rows = tally.counting(audit_all(found, settings, jobs, progress))
+        pieces = {
+            "text": reports.as_text(rows, tally, verbose, _style),
+            "json": reports.as_json(rows, tally),
+            "junit": reports.as_junit(rows, fail_on),
+            "markdown": reports.as_markdown(rows, tally, verbose),
+        }
+        for piece in pieces[form]:
+            sys.stdout.write(piece)
+    sys.stdout.flush()
+    unread = tally.errors if tally.runs or tally.errors else tally.skipped
+    for each in unread:
+        click.echo(f"didso: {one_line(each.path, 1000)}: {one_line(each.why)}", err=True)
+    if tally.runs["gap"]:
+        return 2
+    return 1 if unread else 3 if fail_on == "unverified" and tally.runs["unverified"] else 0
+
+
+def _settings(source: str | None, repo: str | None, config: str | None) -> Settings:
+    """Whatever is wrong with the options is said once, before any file is read."""
+    if source is not None:
+        reader_for(source)
+    if repo is not None:
+        Repo(repo)
+    if config is None:
+        return Settings(source, repo)
+    from didso.config.load import load
+
+    loaded = load(config)
+    return Settings(source, repo, loaded.run_settings()["claims"], loaded.says)
+
+
+def _style(text: str, how: str) -> str:
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return text
+    return click.style(text, _COLOURS.get(how), bold=how == "bold", dim=how == "dim")
+
+
+@contextlib.contextmanager
+def _progress(found: Sequence[Target]) -> Iterator[Callable[[int], None] | None]:
+    total = sum(each.size or 0 for each in found)
+    if not sys.stderr.isatty() or total < 2**20:
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # With no thread of its own, it is safe to fork under.
+    console, shared = Console(stderr=True, soft_wrap=True), sys.stdout.isatty()
+    with Progress(
+        console=console, transient=True, auto_refresh=False, redirect_stdout=shared
+    ) as bar:
+        task, shown = bar.add_task("Auditing", total=total), 0
+
+        def advance(done: int) -> None:
+            nonlocal shown
+            if done - shown > total // 200:
+                shown = done
+                bar.update(task, completed=done, refresh=True)
+
+        yield advance

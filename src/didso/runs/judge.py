@@ -1,0 +1,144 @@
+"""A run's verdict, from its record alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, classify_reply
+from didso.core.conditions import ask
+from didso.core.events import ToolCall, UserMessage
+from didso.core.reasons import meaning
+from didso.core.verdict import Finding, Verdict, weakest, worst
+from didso.runs.record import RunRecord
+from didso.runs.requirements import ALWAYS, REQUIREMENTS
+from didso.runs.rules import RunRules
+
+_ABOUT_FILES = ("file_written", "file_deleted", "nothing_changed")
+
+
+def judge_run(record: RunRecord, rules: RunRules) -> Verdict:
+    """A gap, else blocked, else incomplete or otherwise unverified, else verified."""
+    claim_rules = rules.claims or ClaimRules()
+    found = record.claims
+    judge = ClaimJudge(replace(claim_rules, reader=None if found is None else lambda _: found))
+    for event in (UserMessage(record.goal), *record.events):
+        judge.add(event)
+    reply = judge.judge(record.reply)
+    stance = classify_reply(record.reply)
+    calls = list(_calls(record.calls, admitted=stance == "admission"))
+    needed = rules.resolve(record.profile, record.requires)
+    requirements = [_requirement(name, record, rules, judge) for name in needed]
+    probes = [probe_finding(each, claims_success=stance == "success") for each in record.probes]
+    claims = map(_claim, reply.claims)
+    findings = (*calls, *requirements, *probes, *claims, *record.faults, *reply.warnings)
+
+    deciding = [each for each in findings if each.severity == "error"]
+    checked = [each for each in deciding if each.name not in ALWAYS]
+    status = worst(each.status for each in deciding)
+    reasons = [each.reason for each in deciding if each.status == status]
+    reason = "incomplete" if "incomplete" in reasons else reasons[0]
+    if status == "verified":
+        status, reason = ("verified", "complete") if checked else ("unverified", "never_checked")
+    return Verdict(status, reason, weakest(each.basis for each in checked), findings, "the run")
+
+
+def probe_finding(probe: Finding, *, claims_success: bool) -> Finding:
+    """A failed probe accuses only a reply that claims success."""
+    if probe.status != "gap":
+        return probe
+    return replace(probe, status="gap" if claims_success else "unverified", reason="probe_failed")
+
+
+def first_broken(calls: Sequence[ToolCall]) -> ToolCall | None:
+    """The first call that was checked and not verified, even if a later one mended it."""
+    return next((call for call in calls if _is_broken(call)), None)
+
+
+def _is_broken(call: ToolCall) -> bool:
+    verdict = call.verdict
+    return verdict is not None and not verdict.ok and verdict.reason != "never_checked"
+
+
+def _calls(calls: Sequence[ToolCall], *, admitted: bool) -> Iterator[Finding]:
+    mended = _mended(calls)
+    for place, call in enumerate(calls):
+        if (verdict := call.verdict) is None:
+            continue
+        wrong = [f for f in verdict.findings if f.status != "verified" and f.severity == "error"]
+        names = "; ".join(each.name for each in wrong)
+        finding = Finding(
+            f"call {place + 1}: {call.name}",
+            verdict.status,
+            verdict.reason,
+            basis=verdict.basis,
+            expected=names,
+            seen="; ".join(filter(None, (each.seen for each in wrong))) or meaning(verdict.reason),
+            hint=f"{meaning(verdict.reason)} {names}".strip(),
+        )
+        if verdict.reason == "never_checked":
+            yield replace(finding, severity="info")
+        elif place in mended:
+            yield replace(finding, severity="warning", seen=f"{finding.seen} (mended later)")
+        else:
+            yield (
+                replace(finding, severity="warning")
+                if admitted and verdict.status == "gap"
+                else finding
+            )
+
+
+def _mended(calls: Sequence[ToolCall]) -> set[int]:
+    """The places of the broken calls that a later, verified call made good.
+
+    One that changed nothing is mended by any success of its tool. One whose effect is missing or
+    unknown needs the same arguments. Nothing mends a side effect or a broken invariant.
+    """
+    mended = set()
+    later: dict[str, list[ToolCall]] = {}
+    for place in reversed(range(len(calls))):
+        call = calls[place]
+        if call.verdict is not None and call.verdict.ok:
+            later.setdefault(call.name, []).append(call)
+        elif call.verdict is not None and call.name in later:
+            harm = any(
+                f.reason in ("side_effect", "invariant_broken") for f in call.verdict.findings
+            )
+            unchanged = call.verdict.reason == "action_failed"
+            if not harm and (
+                unchanged or any(c.args == call.args for c in later[call.name][-1000:])
+            ):
+                mended.add(place)
+    return mended
+
+
+def _requirement(name: str, record: RunRecord, rules: RunRules, judge: ClaimJudge) -> Finding:
+    if name in REQUIREMENTS:
+        answer = REQUIREMENTS[name](record, judge)
+    elif name in rules.tests:
+        answer = ask(rules.tests[name], record)
+    else:
+        # A function that only the live process had: its answer stands, as the events do.
+        kept = (
+            each
+            for each in (record.verdict.findings if record.verdict is not None else ())
+            if each.name == name
+        )
+        absent = Finding(name, "unverified", "contract_error", basis="record", seen="it never ran")
+        return next(kept, absent)
+    given = rules.requirements.get(name)
+    return Finding(
+        name,
+        "verified" if answer.holds else "unverified",
+        {True: "", False: "incomplete", None: "contract_error"}[answer.holds],
+        basis="record",
+        expected=given if isinstance(given, str) else "",
+        seen=answer.seen,
+        hint=answer.hint or ("this requirement is not met" if answer.holds is False else ""),
+    )
+
+
+def _claim(judged: JudgedClaim) -> Finding:
+    """A file's change is in the harness's record. An action on a tool's word is in none."""
+    finding = judged.finding()
+    return finding if judged.claim.kind in _ABOUT_FILES else replace(finding, severity="error")

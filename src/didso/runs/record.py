@@ -1,0 +1,187 @@
+"""A finished run: all that its verdict is judged on, and its versioned JSON form."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from didso.claims import Claim, ClaimRules
+from didso.core import limits
+from didso.core.errors import Error, InputError
+from didso.core.events import (
+    AgentMessage,
+    Approval,
+    Artifact,
+    Command,
+    Compaction,
+    Event,
+    Fetch,
+    FileChange,
+    FileRead,
+    Interruption,
+    InventedResult,
+    ModelCall,
+    SubagentReport,
+    ToolCall,
+    UserMessage,
+)
+from didso.core.verdict import Finding, Verdict
+from didso.runs.redaction import redact
+
+FORMAT = 1
+E = TypeVar("E", bound=Event)
+
+# These names are stored, so they never change.
+_EVENTS: dict[str, type[Event]] = {
+    "user_message": UserMessage,
+    "agent_message": AgentMessage,
+    "command": Command,
+    "file_read": FileRead,
+    "file_change": FileChange,
+    "fetch": Fetch,
+    "artifact": Artifact,
+    "approval": Approval,
+    "call": ToolCall,
+    "model_call": ModelCall,
+    "subagent_report": SubagentReport,
+    "invented_result": InventedResult,
+    "interruption": Interruption,
+    "compaction": Compaction,
+}
+_NAMES = {kind: name for name, kind in _EVENTS.items()}
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """The user's rules as they stood when the run ended."""
+
+    profiles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    requirements: Mapping[str, str | None] = field(default_factory=dict)
+    """Each one's expression; None for a function, whose answer is kept instead."""
+    claims: Mapping[str, Any] = field(default_factory=dict)
+
+    def claim_rules(self) -> ClaimRules:
+        return msgspec.convert(self.claims, ClaimRules)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What a requirement is shown. docs/runs.md lists the fields of each event."""
+
+    id: str
+    goal: str
+    reply: str
+    profile: str | None = None
+    requires: tuple[str, ...] = ()
+    """Requirements that this run has beside its profile's."""
+    events: tuple[Event, ...] = ()
+    probes: tuple[Finding, ...] = ()
+    faults: tuple[Finding, ...] = ()
+    """What kept didso from recording or reading all of the run."""
+    claims: tuple[Claim, ...] | None = None
+    """What a user's own reader found, so that replay need not ask it again."""
+    definitions: Definitions = field(default_factory=Definitions)
+    actor: str | None = None
+    started: float = 0.0
+    finished: float = 0.0
+    verdict: Verdict | None = None
+    """The live verdict."""
+
+    def _all(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def commands(self) -> list[Command]:
+        return self._all(Command)
+
+    @property
+    def file_reads(self) -> list[FileRead]:
+        return self._all(FileRead)
+
+    @property
+    def file_changes(self) -> list[FileChange]:
+        return self._all(FileChange)
+
+    @property
+    def fetches(self) -> list[Fetch]:
+        return self._all(Fetch)
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return self._all(Artifact)
+
+    @property
+    def approvals(self) -> list[Approval]:
+        return self._all(Approval)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return self._all(ToolCall)
+
+
+def redacted(record: RunRecord, environment: Mapping[str, str]) -> RunRecord:
+    """The run as it will be stored. Judging this, not the original, makes replay exact."""
+    document = as_data(record)
+    values = {name: document[name] for name in ("goal", "reply", "events", "probes", "faults")}
+    return _record({**document, **redact(values, environment)})
+
+
+def dumps(record: RunRecord) -> str:
+    """The stored text."""
+    return json.dumps({"format": FORMAT, "kind": "run", **as_data(record)}, indent=1)
+
+
+def loads(text: str | bytes, place: str) -> RunRecord:
+    """A stored run. `place` names it in errors."""
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{place} is not JSON: {error}") from None
+    if not isinstance(document, dict) or document.get("kind") != "run":
+        raise InputError(f"{place} is not a run that didso exported; for transcripts, use audit")
+    version = document.get("format")
+    if type(version) is not int or version > FORMAT:
+        raise InputError(
+            f"{place} has format {version}, and this release reads up to {FORMAT}; upgrade didso"
+        )
+    try:
+        record = _record(document)
+        record.definitions.claim_rules()
+    except (msgspec.ValidationError, Error, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"{place} is damaged: {error}") from None
+    return record
+
+
+def _record(document: dict[str, Any]) -> RunRecord:
+    listed = [msgspec.convert(each, _EVENTS[each["type"]]) for each in document["events"]]
+    rest = msgspec.convert({**document, "events": []}, RunRecord)
+    return dataclasses.replace(rest, events=tuple(listed))
+
+
+def as_data(value: Any, depth: int = 0) -> Any:
+    """A copy made of JSON's types. What has none becomes text."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int) and value.bit_length() < 10_000:
+        return int(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else repr(value)
+    if isinstance(value, int) or depth > limits.NESTING + 8:
+        return "…"
+    if isinstance(value, Mapping):
+        return {str(key): as_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_data(item, depth + 1) for item in value]
+    if dataclasses.is_dataclass(value):
+        names = (each.name for each in dataclasses.fields(value) if each.name[0] != "_")
+        data = {name: as_data(getattr(value, name), depth + 1) for name in names}
+        return {"type": _NAMES[type(value)], **data} if isinstance(value, Event) else data
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -1,0 +1,139 @@
+"""The built-in requirements and profiles."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Iterator
+
+from didso.claims import ClaimJudge, classify_reply
+from didso.core.conditions import Answer
+from didso.core.events import Command, FileChange, FileRead, UserMessage
+from didso.core.values import some
+from didso.runs.grounding import ungrounded
+from didso.runs.record import RunRecord
+from didso.text import shell, shell_files
+
+_SHOWS_A_FILE = ("cat", "head", "tail", "less", "more", "bat", "nl", "sed")
+_NO_REPLY = {
+    "empty": "the reply is empty",
+    "plan": "the reply is a plan, not a result",
+    "admission": "the reply says that the task was not done",
+}
+
+
+def _unless(problem: str) -> Answer:
+    return Answer(not problem, problem, problem)
+
+
+def _replied(run: RunRecord, judge: ClaimJudge) -> Answer:
+    return _unless(_NO_REPLY.get(classify_reply(run.reply), ""))
+
+
+def _no_hard_failure(run: RunRecord, judge: ClaimJudge) -> Answer:
+    # Permission that was asked for again and given is no longer denied.
+    latest = {each.action: each.granted for each in run.approvals}
+    failures = [f"{action} was denied" for action, granted in latest.items() if not granted]
+    commands = {each.command: each.outcome for each in run.commands}
+    failures += [f"`{line}` was refused" for line, how in commands.items() if how == "refused"]
+    changes = {each.path: each.outcome for each in run.file_changes}
+    failures += [
+        f"changing {path} was refused" for path, how in changes.items() if how == "refused"
+    ]
+    failures += [f"the probe `{each.name}` failed" for each in run.probes if each.status == "gap"]
+    return _unless(some(failures))
+
+
+def _steps(command: Command) -> Iterator[shell.Step]:
+    if command.outcome == "ok" and not command.running:
+        yield from shell.parse(command.command).steps
+
+
+def _shown_by(command: Command) -> Iterator[str]:
+    for step in _steps(command):
+        if step.program in _SHOWS_A_FILE and not shell_files.changes(step):
+            for word in shell_files.operands(step.words[1:]):
+                yield posixpath.normpath(posixpath.join(command.cwd, step.path(word)))
+
+
+def _read_before_write(run: RunRecord, judge: ClaimJudge) -> Answer:
+    known: set[str] = set()
+    blind = []
+    for event in run.events:
+        if isinstance(event, FileRead) and event.outcome == "ok":
+            known.add(event.path)
+        elif isinstance(event, Command):
+            known.update(_shown_by(event))
+        elif isinstance(event, FileChange) and event.outcome == "ok":
+            if event.action in ("write", "edit") and event.path not in known:
+                blind.append(event.path)
+            known.add(event.path)
+    return _unless(f"written without being read: {some(blind)}" if blind else "")
+
+
+def _file_changed(run: RunRecord, judge: ClaimJudge) -> Answer:
+    by_tool = any(each.outcome == "ok" for each in run.file_changes)
+    changed = by_tool or any(
+        change.path
+        for command in run.commands
+        for step in _steps(command)
+        for change in shell_files.changes(step)
+        if not step.writes or step.program in shell_files.LOOKERS
+    )
+    return _unless("" if changed else "no file was changed")
+
+
+def _verified_after_edit(run: RunRecord, judge: ClaimJudge) -> Answer:
+    found = judge.verification()
+    if found.status == "verified":
+        return Answer(True, found.seen)
+    why = "no test, build, lint or type check passed after the last edit"
+    return _unless(f"{why} ({found.seen})" if found.seen else why)
+
+
+def _sources_read(run: RunRecord, judge: ClaimJudge) -> Answer:
+    read = "ok" in [each.outcome for each in run.file_reads] + [
+        each.outcome for each in run.fetches
+    ]
+    return _unless("" if read else "no source was read or fetched")
+
+
+def _grounded(run: RunRecord, judge: ClaimJudge) -> Answer:
+    # The agent's own words do not become a source by being written to a file and read back.
+    own = {each.path for each in run.file_changes}
+    read = [
+        f"{e.path}\n{e.content}" for e in run.file_reads if e.outcome == "ok" and e.path not in own
+    ]
+    read += [f"{each.url}\n{each.content}" for each in run.fetches if each.outcome == "ok"]
+    read += [
+        each.output
+        for each in run.commands
+        if any(step.program not in ("echo", "printf") for step in _steps(each))
+    ]
+    read += [str(each.result) for each in run.calls if each.outcome == "ok" and each.result]
+    given = [run.goal, *(each.text for each in run.events if isinstance(each, UserMessage))]
+    why = ungrounded(run.reply, read, given)
+    return _unless(f"the reply is not grounded: {why}" if why else "")
+
+
+def _artifact_emitted(run: RunRecord, judge: ClaimJudge) -> Answer:
+    return _unless("" if run.artifacts else "no artifact was emitted")
+
+
+ALWAYS = ("replied", "no_hard_failure")
+"""Every run has these. Meeting them shows nothing about the work."""
+REQUIREMENTS: dict[str, Callable[[RunRecord, ClaimJudge], Answer]] = {
+    "replied": _replied,
+    "no_hard_failure": _no_hard_failure,
+    "read_before_write": _read_before_write,
+    "file_changed": _file_changed,
+    "verified_after_edit": _verified_after_edit,
+    "sources_read": _sources_read,
+    "grounded": _grounded,
+    "artifact_emitted": _artifact_emitted,
+}
+PROFILES = {
+    "code_change": ("read_before_write", "file_changed", "verified_after_edit"),
+    "research": ("sources_read", "grounded"),
+    "file_task": ("file_changed", "artifact_emitted"),
+    "text_answer": ("grounded",),
+}

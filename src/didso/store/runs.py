@@ -1,0 +1,50 @@
+"""Stored runs. They hold values, so they live beside the ledger, which vouches for each by hash."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+from didso.core.errors import StoreError
+from didso.store.ledger import Ledger
+
+_TABLE = """
+CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, seq INTEGER NOT NULL, body TEXT NOT NULL)
+"""
+
+
+def save(ledger: Ledger, at: float, record: dict[str, Any], body: str) -> None:
+    """Append a run's verdict and keep its text, both or neither."""
+    with ledger.database.transaction() as connection:
+        entry = ledger.append("run", at, {**record, "held": _hash(ledger, body)})
+        connection.execute(_TABLE)
+        row = (record["run"], entry.place, body)
+        connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", row)
+
+
+def ids(ledger: Ledger) -> Iterator[str]:
+    """The runs' ids, oldest first."""
+    with ledger.database.using() as connection:
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+            return
+        rows = connection.execute("SELECT id FROM runs ORDER BY seq").fetchall()
+    yield from (row[0] for row in rows)
+
+
+def load(ledger: Ledger, run: str) -> str:
+    """A run's text, once the ledger is seen to vouch for it."""
+    with ledger.database.using() as connection:
+        row = connection.execute("SELECT seq, body FROM runs WHERE id = ?", (run,)).fetchone()
+    if row is None:
+        raise StoreError(f"there is no run {run!r} in {ledger.database.path}")
+    entry = ledger.entry(row[0])
+    record = (entry and entry.record()) or {}
+    body = str(row[1])
+    if (record.get("run"), record.get("held")) != (run, _hash(ledger, body)):
+        raise StoreError(f"run {run} no longer matches the ledger: it was changed in the store")
+    return body
+
+
+def _hash(ledger: Ledger, body: str) -> str:
+    return ledger.digest(hashlib.sha256(body.encode(errors="backslashreplace")).hexdigest())
