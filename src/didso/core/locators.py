@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from didso.core.errors import ContractError
-from didso.core.values import Missing, Nothing, dig
+from didso.core.values import Missing, Nothing, dig, plain
 
 _NAME = r"[^\W\d]\w*"
 PLACEHOLDER = re.compile(rf"\{{({_NAME}(?:\.[\w-]+|\[-?\d+\])*)\}}")
@@ -98,18 +98,18 @@ def template(text: str, escape: Callable[[str, str], str] | None = None) -> Loca
         if reference.root == "result" and any(str(s).startswith("__") for s in reference.path):
             raise ContractError(f"{reference} names a private attribute")
     if not references:
-        literal = "".join(map(str, parts))
+        literal = plain("".join(map(str, parts)))
         return Locator(text, lambda scope: literal)
     if len(parts) == 1 and escape is None:
         return Locator(text, references[0].find, references)
 
-    def fill(scope: Any) -> str:
+    def fill(scope: Any) -> Any:
         filled = ""
         for part in parts:
             if isinstance(part, Reference):
                 value = as_text(part.find(scope))
                 part = escape(value, filled) if escape else value
             filled += part
-        return filled
+        return plain(filled)
 
     return Locator(text, fill, references)

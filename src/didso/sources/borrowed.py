@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +12,9 @@ from didso.core.reads import Observation, Request
 from didso.sources.source import Caps, Unreadable
 from didso.sources.sql import Session, SqlSource
 from didso.sources.sqlite import SqliteSession
+from didso.sources.statements import subquery
 
-_session: ContextVar[Session | None] = ContextVar("didso borrowed session", default=None)
+_current: ContextVar[Any] = ContextVar("didso borrowed connection", default=None)
 
 
 class Borrowed(SqlSource):
@@ -28,43 +28,63 @@ class Borrowed(SqlSource):
         self._row_security = row_security
 
     def in_session(self, work: Callable[[Session], Any]) -> Any:
-        # Each connection may have its own schema.
-        self._tables = {}
-        return work(_session.get() or self._open(None))
-
-    async def aobserve(self, requests: Sequence[Request], before: bool) -> list[Observation]:
-        try:
-            session = self._open(asyncio.get_running_loop())
-        except Exception as error:
-            return [self.unreadable(error)] * len(requests)
-        token = _session.set(session)
-        try:
-            if isinstance(session, SqliteSession):
-                # sqlite3 ties a connection to its thread.
-                return self.observe(requests, before)
-            return await super().aobserve(requests, before)
-        finally:
-            _session.reset(token)
-
-    def _open(self, loop: asyncio.AbstractEventLoop | None) -> Session:
-        connection = self._connection()
+        self._tables = {}  # Each connection may have its own schema.
+        connection = _current.get() or self._connection()
         if isinstance(connection, sqlite3.Connection):
-            return _ReadOnlySqlite(connection)
+            return work(_BorrowedSqlite(connection))
         if not hasattr(connection, "pgconn"):
             found = type(connection).__name__
             raise Unreadable(f"expected a sqlite3 or psycopg 3 connection, found {found}")
         from didso.sources.borrowed_postgres import BorrowedPostgres
 
-        return BorrowedPostgres(connection, self.caps, self._row_security, loop)
+        session = BorrowedPostgres(connection, self.caps, self._row_security)
+        if _is_async(connection):
+            if _current.get() is None:
+                raise Unreadable("an async connection can be read only for an async tool")
+            return work(session)
+        # Under the connection's lock, so that no statement of the caller's falls among ours.
+        if not connection.lock.acquire(timeout=self.caps.timeout):
+            raise Unreadable("the caller's connection stayed busy (timeout)")
+        try:
+            return work(session)
+        finally:
+            connection.lock.release()
+
+    async def aobserve(self, requests: Sequence[Request], before: bool) -> list[Observation]:
+        import asyncio
+
+        token = _current.set(None)
+        try:
+            _current.set(connection := self._connection())
+            if isinstance(connection, sqlite3.Connection):  # It is tied to its thread.
+                return self.observe(requests, before)
+            if not _is_async(connection):
+                return await super().aobserve(requests, before)
+            async with asyncio.timeout(self.caps.timeout):
+                await connection.lock.acquire()
+            reading = asyncio.ensure_future(super().aobserve(requests, before))
+            # The lock is held until the thread is done, even if this task is cancelled first.
+            reading.add_done_callback(lambda _: connection.lock.release())
+            return await asyncio.shield(reading)
+        except Exception as error:
+            return [self.unreadable(error)] * len(requests)
+        finally:
+            _current.reset(token)
 
 
-class _ReadOnlySqlite(SqliteSession):
+def _is_async(connection: Any) -> bool:
+    return hasattr(connection, "__aenter__")
+
+
+class _BorrowedSqlite(SqliteSession):
+    """It starts no transaction and sets no pragma, since other threads may share the connection."""
+
     @contextlib.contextmanager
     def snapshot(self, several: bool, seconds: float) -> Iterator[None]:
-        [(was,)] = self._all("PRAGMA query_only")
-        self.connection.execute("PRAGMA query_only = 1")
-        try:
-            with super().snapshot(several, seconds):
-                yield
-        finally:
-            self.connection.execute(f"PRAGMA query_only = {int(was)}")
+        # An unfinished query holds the read lock, and with it one instant.
+        unfinished = "SELECT 1 FROM sqlite_master UNION ALL SELECT 1 UNION ALL SELECT 1"
+        with contextlib.closing(self.connection.execute(unfinished)):
+            yield
+
+    def fetch(self, sql: str, values: list[Any]) -> Any:
+        return super().fetch(f"SELECT * FROM {subquery(sql)}", values)

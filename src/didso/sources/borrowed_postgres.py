@@ -2,78 +2,69 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-import psycopg
-from psycopg.rows import tuple_row
+from psycopg import pq
+from psycopg.adapt import PyFormat, Transformer
 
-from didso.sources.postgres import PostgresSession, adapt, settings, stream
+from didso.sources.postgres import PostgresSession, adapt, settings
 from didso.sources.source import Caps, Unreadable
+from didso.sources.statements import subquery
+
+_GOOD = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK)
 
 
 class BorrowedPostgres(PostgresSession):
-    """Every read is in a savepoint that is rolled back, so an error cannot spoil the caller's work.
+    """Speaks to libpq directly, while its caller holds the connection's lock.
 
-    With an async connection this runs in a thread, and each statement on the connection's loop.
+    Every read is in a savepoint that is rolled back, so an error cannot spoil the caller's work.
     """
 
-    def __init__(
-        self,
-        connection: Any,
-        caps: Caps,
-        row_security: bool,
-        loop: asyncio.AbstractEventLoop | None,
-    ) -> None:
-        self._connection = connection
+    def __init__(self, connection: Any, caps: Caps, row_security: bool) -> None:
+        self._server = connection.pgconn
+        self._encoding = connection.info.encoding
         self._settings = settings(caps, row_security) | {"transaction_read_only": "on"}
         self._most_rows = caps.max_rows + 1
-        self._loop = loop if isinstance(connection, psycopg.AsyncConnection) else None
-        if isinstance(connection, psycopg.AsyncConnection) and loop is None:
-            raise Unreadable("an async connection can be read only for an async tool")
-        kind: Any = psycopg.AsyncRawCursor if self._loop else psycopg.RawCursor
-        self._cursor = kind(connection, row_factory=tuple_row)
-        adapt(self._cursor)
+        self._adapters = connection.cursor()
+        adapt(self._adapters)
 
-    def _done(self, answer: Any) -> Any:
-        if self._loop is None:
-            return answer
-        return asyncio.run_coroutine_threadsafe(answer, self._loop).result()
+    def _checked(self, result: Any) -> Any:
+        if result.status not in _GOOD:
+            raise Unreadable(result.get_error_message(self._encoding))
+        return result
 
     @contextlib.contextmanager
     def snapshot(self, several: bool, seconds: float) -> Iterator[None]:
-        if self._connection.info.transaction_status == psycopg.pq.TransactionStatus.INERROR:
-            raise Unreadable("the caller's transaction has failed, and can no longer be read")
-        block = self._connection.transaction(force_rollback=True)
-        self._done(block.__aenter__() if self._loop else block.__enter__())
+        status = self._server.transaction_status
+        if status == pq.TransactionStatus.IDLE:
+            begin, end = "BEGIN ISOLATION LEVEL REPEATABLE READ", "ROLLBACK"
+        elif status == pq.TransactionStatus.INTRANS:
+            begin, end = "SAVEPOINT didso", "ROLLBACK TO didso; RELEASE didso"
+        else:
+            raise Unreadable("the caller's connection is closed or busy, or its transaction failed")
+        ours = "".join(f"; SET LOCAL {name} = {value}" for name, value in self._settings.items())
         try:
-            ours = "; ".join(
-                f"SET LOCAL {name} = {value}" for name, value in self._settings.items()
-            )
-            self._done(self._cursor.execute(ours, prepare=False))
+            self._checked(self._server.exec_(f"{begin}{ours}".encode()))
             yield
         finally:
-            leave = block.__aexit__ if self._loop else block.__exit__
-            self._done(leave(None, None, None))
+            self._server.exec_(end.encode())
 
     def fetch(self, sql: str, values: list[Any]) -> Any:
-        if self._loop is None:
-            yield from stream(self._cursor, sql, values)
-        else:
-            yield from self._done(self._fetch(sql, values))
-
-    async def _fetch(self, sql: str, values: list[Any]) -> list[Any]:
-        rows: list[Any] = []
-        async with contextlib.aclosing(self._cursor.stream(sql, values)) as streamed:
-            async for row in streamed:
-                rows = rows or [[column.name for column in self._cursor.description]]
-                rows.append(row)
-                if len(rows) > self._most_rows:
-                    break
-        return rows
+        names, rows = self._run(f"SELECT * FROM {subquery(sql)} LIMIT {self._most_rows}", values)
+        yield names
+        yield from rows
 
     def fetch_small(self, sql: str) -> list[Any]:
-        self._done(self._cursor.execute(sql, prepare=False))
-        return list(self._done(self._cursor.fetchall()))
+        return self._run(sql, [])[1]
+
+    def _run(self, sql: str, values: list[Any]) -> tuple[list[str], list[Any]]:
+        convert = Transformer(self._adapters)
+        sent = convert.dump_sequence(values, [PyFormat.TEXT] * len(values))
+        result = self._checked(
+            self._server.exec_params(sql.encode(self._encoding), sent, convert.types)
+        )
+        convert.set_pgresult(result)
+        names = [result.fname(place).decode(self._encoding) for place in range(result.nfields)]
+        return names, convert.load_rows(0, result.ntuples, tuple)

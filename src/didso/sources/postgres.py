@@ -104,10 +104,10 @@ class PostgresSession(Session):
 
     def fetch_small(self, sql: str) -> list[Any]:
         """Rows that are known to be narrow, all at once."""
-        return self._all(sql)
+        raise NotImplementedError
 
 
-def stream(cursor: Any, sql: str, values: list[Any]) -> Iterator[Any]:
+def _stream(cursor: Any, sql: str, values: list[Any]) -> Iterator[Any]:
     """Row by row, so that a cap stops a large answer before it fills memory."""
     with contextlib.closing(cursor.stream(sql, values)) as rows:
         for row in rows:
@@ -152,7 +152,7 @@ class _OwnSession(PostgresSession):
             self._cursor.execute("COMMIT")
 
     def fetch(self, sql: str, values: list[Any]) -> Any:
-        return stream(self._cursor, sql, values)
+        return _stream(self._cursor, sql, values)
 
     def fetch_small(self, sql: str) -> list[Any]:
         return self.connection.execute(sql.encode(), prepare=False).fetchall()

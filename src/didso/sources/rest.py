@@ -205,7 +205,7 @@ def _document(reply: Reply) -> Any:
 
 def _part(document: Any, path: str) -> Any:
     for name in path.split("."):
-        document = dig(document, int(name) if name.isdecimal() else name)
+        document = dig(document, int(name) if name.removeprefix("-").isdecimal() else name)
     return document
 
 

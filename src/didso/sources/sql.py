@@ -13,7 +13,7 @@ from didso.core.locators import as_text
 from didso.core.reads import Observation, Request
 from didso.core.values import Items, Record, plain
 from didso.sources.source import Caps, Source, Unreadable, weigh
-from didso.sources.statements import Table, bind_query, parameter_names, quote
+from didso.sources.statements import Table, bind_query, parameter_names, quote, subquery
 
 Mark = Callable[[Any], str]
 """Adds a value to a statement's parameters, and gives its placeholder."""
@@ -99,9 +99,9 @@ class SqlSource(Source):
 
         def look(session: Session) -> Table:
             nulls = dict.fromkeys(parameter_names(query))
-            sql = bind_query(query, nulls, lambda _: "NULL", session.identifier).rstrip("; \n")
+            sql = bind_query(query, nulls, lambda _: "NULL", session.identifier)
             # The outer join gives one row, and so the names, where the query gives none.
-            empty = f"SELECT * FROM ({sql}\n) AS q LIMIT 0"
+            empty = f"SELECT * FROM {subquery(sql)} LIMIT 0"
             probe = f"SELECT e.* FROM (SELECT 1) AS one LEFT JOIN ({empty}) AS e ON 1 = 1"
             with session.snapshot(False, self.caps.timeout):
                 names, _ = session.fetch(probe, [])

@@ -24,6 +24,11 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def subquery(sql: str) -> str:
+    """A query in brackets, where it can only read."""
+    return f"({sql.strip().rstrip(';')}\n) AS q"
+
+
 def parameter_names(sql: str) -> list[str]:
     """The `:names` in a query, outside its strings and comments."""
     return list(dict.fromkeys(m["parameter"] for m in _TOKEN.finditer(sql) if m["parameter"]))
