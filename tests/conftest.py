@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.servers.databases import Database
+from tests.servers.postgres import binaries, temporary_postgres
+from tests.servers.web import serving
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -23,3 +27,61 @@ def data():
     if not folder.is_dir():
         missing(f"no recorded data at {folder}; set DIDSO_DATA")
     return folder
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DIDSO_STORE", raising=False)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A PostgreSQL server that the tests start."""
+    if binaries() is None:
+        missing("PostgreSQL's binaries (initdb, pg_ctl) are not installed")
+    with temporary_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def pg(postgres):
+    """An empty PostgreSQL database."""
+    database = Database(postgres.new_database())
+    yield database
+    database.connection.close()
+
+
+@pytest.fixture
+def lite(tmp_path):
+    """An empty SQLite database."""
+    database = Database(f"sqlite:///{tmp_path}/app.db")
+    yield database
+    database.connection.close()
+
+
+@pytest.fixture(params=["lite", "pg"])
+def db(request):
+    """An empty database of each kind."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def web():
+    """An HTTP server on loopback."""
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def cli(here, capfd):
+    """Runs a didso command line, and gives its exit code and all that it printed."""
+    from didso.cli.main import run
+
+    def didso(*arguments):
+        code = run([str(argument) for argument in arguments])
+        return code, "".join(capfd.readouterr())
+
+    return didso
