@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from didso.core import limits
 from didso.core.errors import InputError
 from didso.core.events import AgentMessage, Command, Edit, FileChange, UserMessage
-from didso.transcripts.formats import BUILT_IN, event_files, open_transcript
+from didso.transcripts.formats import BUILT_IN, event_files, open_transcript, reader_for
+from didso.transcripts.records import Records
 from tests.transcripts import samples
 from tests.transcripts.samples import FAILED, PASSED, REPLY, STORIES, events, lines, read
 
@@ -179,7 +180,8 @@ def test_a_field_of_the_wrong_type_never_crashes_a_reader(format, data):
     records = [json.loads(row) for row in (text.splitlines() if text[-1] == "\n" else [text])]
     holder, key = data.draw(st.sampled_from(list(_places(records))))
     holder[key] = data.draw(_ODD)
-    for event in (event for run in read(lines(*records), format)[1] for event in run):
+    runs = reader_for(format).runs(Records(io.BytesIO(lines(*records).encode())))
+    for event in (event for run in runs for event in run):
         texts = (getattr(event, name, "") for name in ("text", "command", "output", "path", "cwd"))
         assert all(isinstance(each, str) for each in texts)
 

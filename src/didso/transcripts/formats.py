@@ -8,7 +8,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Protocol, cast
 
@@ -99,7 +99,16 @@ def reader_for(format: str) -> Reader:
 
 
 def _read(records: Records, format: str | None) -> Transcript:
-    format = format or _detect(records)
+    if format is None:
+        format = _detect(records)
+    elif not reader_for(format).recognises(records):
+        # A forced reader may cope with an odd start, but must not find nothing in another's file.
+        first = records.first
+        with suppress(NotATranscript):
+            found = _detect(records)
+            if found != format and not {found, format} <= {"mini-swe-agent", *_MESSAGE_LISTS}:
+                raise InputError(f"it is not in the format {format}, but in {found}")
+        records.first = first
     return Transcript(format, reader_for(format).runs(records), records.notes, records.position)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from didso.contracts.callables import name_of
@@ -43,6 +44,8 @@ def named(given: Probes, shared: Shared) -> Named:
 def check(probes: Named, shared: Shared, goal: str, reply: str) -> Steps[tuple[Finding, ...]]:
     """What each probe finds. One that fails is a `gap` until the reply has been heard."""
     findings = []
+    # A probe is part of its run's verdict, not a call: its clause may well have values in it.
+    shared = replace(shared, ledger=None, listeners=())
     for name, contract in probes:
         op = Operation(shared, "probe", contract)
         yield from op._begin(Bound({"goal": goal, "reply": reply}), baseline=False)
