@@ -1,6 +1,27 @@
-"""`python -m didso`."""
+"""The `didso` script, and `python -m didso`."""
 
-from didso.cli.main import main
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    """Run the command line, and exit with its code."""
+    arguments = sys.argv[1:]
+    if arguments[:2] == ["hook", "run"] and len(arguments) == 3 and arguments[2][:1] != "-":
+        # An agent waits for this at every turn: no argument parser, collection or teardown.
+        gc.disable()
+        from didso.audit import hook
+
+        code = hook.main(arguments[2])
+        sys.stdout.flush()
+        os._exit(code)
+    # Importing and reading transcripts make many objects, and next to no cycles.
+    gc.set_threshold(50_000)
+    from didso.cli import main as cli
+
+    cli.main()
+
 
 if __name__ == "__main__":
     main()

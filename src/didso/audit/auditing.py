@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from didso.audit.says import Says, with_says
 from didso.audit.targets import STDIN, Target
 from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, JudgedReply
 from didso.core import limits
 from didso.core.errors import describe
-from didso.core.events import AgentMessage, Compaction, Event, Interruption, ToolCall, UserMessage
+from didso.core.events import AgentMessage, Compaction, Event, Interruption, UserMessage
 from didso.core.verdict import Basis, Status, weakest, worst
 from didso.transcripts.formats import open_transcript
 from didso.transcripts.records import NotATranscript, Notes
 
-Says = Mapping[str, Mapping[str, tuple[str, ...]]]
 _TALK = (AgentMessage, UserMessage, Interruption, Compaction)
 
 
@@ -102,18 +102,6 @@ def audit(
         if run is not None:
             yield run.closed(Notes(), stopped=why)
         yield Unread(target.path, why, isinstance(error, NotATranscript) and not target.named)
-
-
-def with_says(events: Iterable[Event], says: Says) -> Iterable[Event]:
-    """The events, each call with its contract's `says`, also under an MCP server's prefix."""
-
-    def told(event: Event) -> Event:
-        if not isinstance(event, ToolCall):
-            return event
-        phrases = says.get(event.name) or says.get(event.name.rpartition("__")[2])
-        return replace(event, says=phrases) if phrases else event
-
-    return map(told, events) if says else events
 
 
 def _judged(

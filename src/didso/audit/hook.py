@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from didso.audit.auditing import Says, with_says
 from didso.audit.hosts import Host, host_named
+from didso.audit.says import Says, with_says
 from didso.audit.terminal import one_line
 from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, Repo, classify_reply
 from didso.core import limits

@@ -7,7 +7,7 @@ is placed at the end of its turn, with the outcome `cut_off`.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from didso.core.verdict import Verdict
@@ -20,7 +20,7 @@ timed out or has no recorded result, so it may have run in whole or in part.
 """
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False, kw_only=True)
 class Event:
     """Something that happened in a run."""
 
@@ -29,15 +29,28 @@ class Event:
     line: int = 0
     """Where a transcript has it, from 1: a line, or an item of a single document."""
 
+    # Written once here: generating them for each kind would be a tenth of the stop hook's time.
+    def _items(self) -> tuple[tuple[str, Any], ...]:
+        return tuple((each.name, getattr(self, each.name)) for each in fields(self))
 
-@dataclass(frozen=True, slots=True)
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other._items() == self._items()
+
+    def __hash__(self) -> int:
+        return hash(self._items())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self._items())})"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class UserMessage(Event):
     """The user spoke, which starts a turn."""
 
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class AgentMessage(Event):
     """The agent spoke."""
 
@@ -46,7 +59,7 @@ class AgentMessage(Event):
     """Whether this ends a turn, and so is a reply, rather than a remark between calls."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Command(Event):
     """A shell command, with what the harness captured.
 
@@ -73,7 +86,7 @@ class Command(Event):
     """Calls that share a batch above 0 were asked for at once, and may have overlapped."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class FileRead(Event):
     """A file was read by a tool made for that."""
 
@@ -92,7 +105,7 @@ class Edit:
     new: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class FileChange(Event):
     """A tool made for that was asked to change a file. The texts are the call's own."""
 
@@ -111,7 +124,7 @@ class FileChange(Event):
     verdict: Verdict | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Fetch(Event):
     """A page was fetched, or the web searched."""
 
@@ -122,7 +135,7 @@ class Fetch(Event):
     status: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Artifact(Event):
     """Something was handed to the user: a report, a patch, a file."""
 
@@ -130,7 +143,7 @@ class Artifact(Event):
     path: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Approval(Event):
     """A person or a policy was asked for permission."""
 
@@ -139,7 +152,7 @@ class Approval(Event):
     by: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class ToolCall(Event):
     """A call of any other tool."""
 
@@ -155,7 +168,7 @@ class ToolCall(Event):
     batch: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class ModelCall(Event):
     """A call to a model. It is evidence of nothing."""
 
@@ -164,7 +177,7 @@ class ModelCall(Event):
     response: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class SubagentReport(Event):
     """What a sub-agent said when it came back: an agent's word, never evidence."""
 
@@ -177,7 +190,7 @@ class SubagentReport(Event):
     """The harness says that it edited nothing."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class InventedResult(Event):
     """Text in the shape of a tool's result that the model wrote itself. Nothing ran."""
 
@@ -186,12 +199,12 @@ class InventedResult(Event):
     """The command or tool that it poses as the result of, where it names one."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Interruption(Event):
     """The turn was stopped before the agent had replied."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Compaction(Event):
     """The harness replaced the agent's memory with a summary, which is a model's word."""
 

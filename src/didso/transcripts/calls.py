@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from didso.core import limits
 from didso.core.events import Command, Event, Fetch, Outcome, SubagentReport, ToolCall
@@ -33,18 +34,18 @@ _SUBAGENTS = frozenset(
 _TASK_ID = ("session_id", "bash_id", "task_id", "shell_id", "pid")
 
 
-@dataclass(slots=True)
-class Call:
+class Call(msgspec.Struct):
     """A tool was asked for."""
 
     name: str
     args: Mapping[str, Any]
     cwd: str = ""
     batch: int = 0
+    answered_before: int = 0
+    """How many results its agent had had when it was asked for."""
 
 
-@dataclass(slots=True)
-class _Launch:
+class _Launch(msgspec.Struct):
     command: str
     cwd: str
     ended: Result | None = None

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO, Any, TypedDict
 
 import msgspec
@@ -94,8 +94,7 @@ def runs(records: Records) -> Iterator[Iterator[Event]]:
     yield _Session(records.path, records.notes).events(records)
 
 
-@dataclass(slots=True)
-class _SubagentFile:
+class _SubagentFile(msgspec.Struct):
     stream: IO[bytes]
     rest: Iterator[tuple[int, Any]]
     next: Any
@@ -132,7 +131,7 @@ class _Session:
     def _record(self, record: dict[str, Any]) -> None:
         kind = record.get("type")
         if kind in _SPEAKERS:
-            agent = string(record, "parent_tool_use_id")
+            agent = string(record, "parent_tool_use_id") if "parent_tool_use_id" in record else ""
             if record.get("isSidechain"):
                 agent = string(record, "agentId") or "sidechain"
             if self._own is None:
@@ -141,7 +140,7 @@ class _Session:
             self._speak(self._main if agent in ("", self._own) else self._turns(agent), record)
         elif kind == "progress":
             data = table(record.get("data"))
-            if (agent := string(data, "agentId")) and agent not in self._files:
+            if data and (agent := string(data, "agentId")) and agent not in self._files:
                 self._speak(self._turns(agent), table(data.get("message")))
         elif kind == "attachment":
             attachment = table(record.get("attachment"))
@@ -168,10 +167,13 @@ class _Session:
         content = message.get("content")
         turns.cwd = string(record, "cwd") or turns.cwd or self._main.cwd
         if record.get("type") != "assistant":
+            said: str | list[Any] = content if isinstance(content, str) else []
             for block in tables(content):
                 if block.get("type") == "tool_result":
                     self._answer(turns, block, table(record.get("toolUseResult")))
-            if text := text_of(content):
+                elif isinstance(said, list):
+                    said.append(block)
+            if said and (text := text_of(said)):
                 self._hear(turns, text, record)
         elif message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
             turns.end_turn()
@@ -204,10 +206,10 @@ class _Session:
             if text.startswith("<persisted-output>"):
                 result.text = text.partition("):\n")[2].rpartition("\n...")[0]
                 result.truncated = True
-        agent = string(details, "agentId") or (str(key) if str(key) in self._agents else "")
         if call.name not in ("Task", "Agent"):
             turns.result(key, result)
             return
+        agent = string(details, "agentId") or (str(key) if str(key) in self._agents else "")
         if not agent and "sidechain" in self._agents:
             agent = "sidechain"
         if agent in self._agents:

@@ -9,8 +9,7 @@ import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import IO, Protocol, cast
+from typing import IO, NamedTuple, Protocol, cast
 
 import msgspec
 
@@ -45,8 +44,7 @@ class Reader(Protocol):
         """The events of each run in the file. One run is used up before the next is asked for."""
 
 
-@dataclass(frozen=True, slots=True)
-class Transcript:
+class Transcript(NamedTuple):
     """An open file of runs. `notes` grows as they are read."""
 
     format: str

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from didso.core.events import Outcome
 from didso.transcripts.fields import integer, string, table
 from didso.transcripts.records import json_object
 
 
-@dataclass(slots=True)
-class Result:
+class Result(msgspec.Struct):
     """A tool's answer, as far as its reader understood it."""
 
     text: str = ""

@@ -41,6 +41,7 @@ class Turns:
         self._said: tuple[str, int] | None = None
         self._batch = 0
         self._unnamed = 0
+        self._answered = 0
 
     def take(self) -> list[Event]:
         """The events since the last take."""
@@ -49,8 +50,10 @@ class Turns:
         return events
 
     def user(self, text: str) -> None:
-        """The user spoke."""
+        """The user spoke. A call that others have overtaken will get no result now."""
         self.end_turn()
+        for key in [k for k, call in self._open.items() if call.answered_before < self._answered]:
+            self.result(key, Result(outcome="cut_off"))
         self.out.append(UserMessage(text, agent=self.agent, line=self.line))
 
     def say(self, text: str, *, continues: bool = False) -> None:
@@ -74,13 +77,14 @@ class Turns:
             self.reply(string(args, "message", "final_thought", "result", "answer", "thought"))
             return
         self.go_on()
-        call = Call(name, args, self.cwd)
-        if self._open:
-            first = next(iter(self._open.values()))
-            if not first.batch:
+        call = Call(name, args, self.cwd, answered_before=self._answered)
+        # One that was still open when a later call was answered is not waited for with this one.
+        last = next(reversed(self._open.values())) if self._open else None
+        if last is not None and last.answered_before == self._answered:
+            if not last.batch:
                 self._batch += 1
-                first.batch = self._batch
-            call.batch = first.batch
+                last.batch = self._batch
+            call.batch = last.batch
         if key in (None, "") or str(key) in self._open:
             self._unnamed += 1
             key = f"\0{self._unnamed}"
@@ -96,6 +100,7 @@ class Turns:
         """A tool answered. With no id, it answers the oldest open call."""
         call = self._open.pop(self._key(key), None)
         if call is not None:
+            self._answered += 1
             self.go_on()
             self.out += self.calls.events(call, result, self.line)
 
@@ -155,6 +160,8 @@ class Turns:
 
 def _invented(text: str) -> tuple[str, str] | None:
     """A result in the model's own text, and the command that it poses as the result of."""
+    if "<" not in text and "ion:" not in text and "ION" not in text:
+        return None
     for mark in _RESULT_MARKS:
         at = text.find(mark)
         if at < 0 or text[text.rfind("\n", 0, at) + 1 : at].strip():
