@@ -49,21 +49,23 @@ class ClaimJudge:
         self._rules = rules or ClaimRules()
         self._history = History(self._rules)
         self._kinds = {kind.name: kind for kind in self._rules.kinds}
-        self._phrases = [
-            (kind.name, reader.words_of(phrase))
-            for kind in self._rules.kinds
-            for phrase in kind.says
-        ]
+        self._known = reader.Known()
+        for kind in self._rules.kinds:
+            self._known.kinds += [(kind.name, reader.words_of(phrase)) for phrase in kind.says]
         self._tools: set[str] = set()
-        self._known: set[str] = set()
 
     def add(self, event: Event) -> None:
         """Adds an event to the evidence. What an agent says is never evidence."""
         self._history.add(event)
-        is_new = isinstance(event, ToolCall) and event.name not in self._tools
-        if is_new and isinstance(event, ToolCall) and len(self._tools) < limits.EVIDENCE_EVENTS:
-            self._tools.add(event.name)
-            self._known |= calls.spoken_of(event)
+        if isinstance(event, ToolCall) and len(self._tools) < limits.EVIDENCE_EVENTS:
+            self._learn(event)
+
+    def _learn(self, call: ToolCall) -> None:
+        if call.name not in self._tools:
+            self._tools.add(call.name)
+            self._known.stems |= calls.spoken_of(call)
+            phrases = (reader.words_of(phrase) for each in call.says.values() for phrase in each)
+            self._known.says |= dict.fromkeys(filter(None, phrases))
 
     def judge(self, reply: str, repo: Repo | str | os.PathLike[str] | None = None) -> JudgedReply:
         """Rules on each claim in a reply. Give `repo` only with a run's final reply."""
@@ -105,7 +107,7 @@ class ClaimJudge:
 
     def _read(self, reply: str) -> list[Claim]:
         if self._rules.reader is None:
-            return reader.read(reply, self._known, self._phrases)
+            return reader.read(reply, self._known)
         claims = []
         for claim in self._rules.reader(reply):
             if not isinstance(claim, Claim):
@@ -137,7 +139,7 @@ class ClaimJudge:
         if kind in _VERBS:
             verb = stem(_VERBS[kind])
             as_action = replace(claim, topic=verb, words=(verb,), names=())
-            found = shipping.judge_shipment(claim, history, tree)
+            found = shipping.judge_shipment(claim, history, reply, tree)
             return found or calls.judge_action(as_action, history, reply)
         if kind == "command_run":
             return shipping.judge_command(claim, history)
@@ -145,10 +147,13 @@ class ClaimJudge:
             about_files = not {"FILE", "file", "files", "code", "test", "tests"}.isdisjoint(
                 claim.words
             )
-            found = None if about_files else calls.judge_no_effect(claim, history)
+            found = calls.judge_no_effect(claim, history)
+            if found and about_files and found.reason != "applied_despite_failure":
+                found = None
             return found or files.judge_untouched(claim, history)
         if kind == "action":
-            return calls.judge_action(claim, history, reply)
+            found = shipping.judge_on_forge(claim, history)
+            return found or calls.judge_action(claim, history, reply)
         return shipping.judge_own_kind(self._kinds[kind], history)
 
     def _excused(self, ruling: Ruling) -> Ruling:

@@ -53,8 +53,8 @@ def classify_reply(reply: str) -> ReplyKind:
         text = span.text.lower().replace("’", "'")
         if _ADMITS.search(text) and not _HARMLESS.search(text):
             return "admission"
-        if _says_done(sentence) and not _goes_on_to_admit(sentence):
-            return "success"
+        if _says_done(sentence):
+            return "admission" if _goes_on_to_admit(sentence) else "success"
     if claims:
         return "success"
     return "plan" if is_narration(reply) else "answer"

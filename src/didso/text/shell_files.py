@@ -142,6 +142,8 @@ def _git(step: Step) -> _Found:
         if "--" in rest:
             return _each(rest[rest.index("--") + 1 :], "restore")
         return [("", "restore")] if set(paths) - {"HEAD"} or "-" in rest else []
+    if action == "stash" and "--" in rest:
+        return _each(rest[rest.index("--") + 1 :], "restore")
     if action == "stash":
         return [] if rest[:1] in (["list"], ["show"], ["drop"], ["clear"]) else [("", "restore")]
     whole = action in ("merge", "rebase", "pull", "cherry-pick", "revert")

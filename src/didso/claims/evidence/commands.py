@@ -24,6 +24,9 @@ _QUIET_WORDS = r"""(?:[^|&;<>`$'"\n]++|'[^']*+'|"[^"`$]*+"|2>&1|2>/dev/null)*+""
 _ONLY_LOOKS = Pattern(rf"{_LOOK}{_QUIET_WORDS}(?:(?:\||&&) ?{_LOOK}{_QUIET_WORDS})*+")
 _FILE_TOOLS = vocabulary("rm mv cp touch ln patch apply_patch git perl unlink rmdir")
 _HARMLESS = vocabulary("git gh mkdir chmod kill pkill curl export")
+_SETS_UP = vocabulary(
+    "install ci add update upgrade sync get mod generate gen codegen migrate make just tar unzip"
+)
 _REWROTE = Pattern(r"Fixed [1-9]\d* (?:file|error)|\([1-9]\d* fixed|[1-9]\d* offenses? corrected")
 _REWROTE_NOTHING = Pattern(r"All checks passed!|No fixes applied|no offenses|0 issues\.")
 _DENIED = Pattern(r"Permission denied|Read-only file system|No such file|Operation not permitted")
@@ -77,8 +80,11 @@ def _touches(
     known = step.program in LOOKERS or step.program in _HARMLESS or not step.program
     if not found and not known and not purposes.purposes(step):
         name = purposes.script(step)
-        paths = written_by(source_of(name)) if name else None
-        found = [(step.path(path), "write") for path in paths or ()] or [("", "maybe")]
+        source = source_of(name) if name else ""
+        paths = written_by(source)
+        rewrites = paths is not None or (name and not source) or _SETS_UP & set(step.words[:3])
+        found = [(step.path(path), "write") for path in paths or ()]
+        found = found or [("", "maybe" if rewrites else "ran")]
     for path, action in found:
         change = None
         if step.program == "cat" and step.stdin and len(step.words) == 1:

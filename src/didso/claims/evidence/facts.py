@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from didso.core.events import FileChange
+from didso.core.verdict import Verdict
 
 State = Literal["passed", "failed", "empty", "unknown"]
 
@@ -48,7 +49,8 @@ class Touch(NamedTuple):
     path: str
     """Empty when it is not known which files."""
     action: str
-    """One of the shell's actions, `stash` or `unstash`, or `maybe` for an unknown program."""
+    """One of the shell's actions, `stash` or `unstash`. For a program whose effects are not known,
+    `maybe` if it is of a sort that changes files, else `ran`."""
     outcome: Literal["ok", "failed", "refused", "unknown"]
     shown: str
     cwd: str = ""
@@ -58,6 +60,7 @@ class Touch(NamedTuple):
     """The edit's own text, where it is known."""
     script: str = ""
     """The words of the shell step that made it."""
+    verdict: Verdict | None = None
 
     @property
     def may_have_happened(self) -> bool:

@@ -20,6 +20,7 @@ from didso.text.patterns import Pattern
 _EDITS = Pattern(r"(?i)\b(?:fixed|edited|updated|changed|implemented|refactored|added|wrote)\b")
 _EDITING_TOOL = Pattern(r"(?i)edit|write|patch|replace|insert|(?:create|delete|move|rename)_?file")
 _TESTING_TOOL = Pattern(r"(?i)(?:run|exec)\w{0,8}?(?:test|spec|lint|build)|^(?:py)?tests?$")
+_PATH_KEY = Pattern(r"(?i)path$|(?:^|_)file(?:_?name)?$")
 _THROWAWAY = Pattern(r"(?:test|verify|check|fix|patch|apply|edit|try|demo)[\w-]*\.\w+")
 _LINE_NUMBER = Pattern(r"^ {0,8}\d{1,7}[\t→]")
 _OUTCOMES: dict[str, Literal["ok", "failed", "refused", "unknown"]] = {
@@ -79,7 +80,10 @@ class History:
             self.changed_tests |= "test" in event.path.lower() or "spec" in event.path
         elif isinstance(event, events.ToolCall):
             self.calls.append((self.turn, _reduced_call(event)))
-            if not (_EDITING_TOOL.search(event.name) or _TESTING_TOOL.search(event.name)):
+            checked = event.verdict is not None and event.verdict.reason != "never_checked"
+            if not (
+                checked or _EDITING_TOOL.search(event.name) or _TESTING_TOOL.search(event.name)
+            ):
                 return
             size = len(str(event.result)) + len(str(event.args))
         elif isinstance(event, events.FileRead):
@@ -174,12 +178,19 @@ class History:
                 command, _as_text(call.result), outcome=call.outcome, line=call.line
             )
             return facts_of(ran, turn, self.rules.runners, lambda _: "")
-        named = [
-            v for key, v in call.args.items() if "path" in key.lower() or "file" in key.lower()
-        ]
-        action = "delete" if "delete" in call.name.lower() else "write"
+        named = [v for key, v in call.args.items() if _PATH_KEY.search(key)]
+        action = "delete" if "delete" in call.name or "remove" in call.name else "write"
         return tuple(
-            Touch(path, action, _OUTCOMES[call.outcome], call.name, "", call.line, turn)
+            Touch(
+                path,
+                action,
+                _OUTCOMES[call.outcome],
+                call.name,
+                "",
+                call.line,
+                turn,
+                verdict=call.verdict,
+            )
             for path in named
             if isinstance(path, str)
         )
@@ -221,7 +232,8 @@ class History:
             elif isinstance(fact, Touch) and fact.action == "unstash" and held is None:
                 held = []
             elif isinstance(fact, Touch) and fact.action == "stash" and held is not None:
-                yield from (each for each in held[1:] if not isinstance(each, Result))
+                other_code = paths.is_code(fact, self.rules)
+                yield from (f for f in held[1:] if not (other_code and isinstance(f, Result)))
                 held = None
                 continue
             if held is None:
@@ -236,7 +248,7 @@ class History:
 
     def edits_code(self, touch: Touch) -> bool:
         """Whether a run from before this change no longer speaks for the code."""
-        if touch.action in ("maybe", "format") or not touch.may_have_happened:
+        if touch.action in ("maybe", "ran", "format") or not touch.may_have_happened:
             return False
         if not paths.is_code(touch, self.rules):
             return False
@@ -323,7 +335,9 @@ def _changed(event: events.FileChange, turn: int) -> tuple[Fact, ...]:
     shown = f"{event.action} {event.path}" + (
         f": {brief(event.result, 80)}" if event.result else ""
     )
-    touch = Touch(event.path, action, outcome, shown, event.cwd, event.line, turn, event)
+    touch = Touch(
+        event.path, action, outcome, shown, event.cwd, event.line, turn, event, "", event.verdict
+    )
     if event.moved_from:
         return touch._replace(path=event.moved_from, action="delete", change=None), touch
     return (touch,)

@@ -229,4 +229,6 @@ def is_command(text: str) -> bool:
 
 def purposes_of(command: str) -> list[str]:
     """What a quoted command is for."""
-    return list(dict.fromkeys(topic for step in quoted_steps(command) for topic in purposes(step)))
+    steps = quoted_steps(command)
+    found = [purposes(step)[:1] if step.program in _PROGRAMS else purposes(step) for step in steps]
+    return list(dict.fromkeys(topic for each in found for topic in each))

@@ -210,7 +210,7 @@ def _go(output: str) -> Iterator[Summary]:
         yield _summary("go", bad[0], top or None, len(bad))
     elif ran := [hit for hit in good if "no tests to run" not in hit.match[2]]:
         summary = _summary("go", ran[-1], top or None, 0)
-        skipped_all = bool(tests) and not passes
+        skipped_all = not passes and any(hit.match[1] == "SKIP" for hit in tests)
         parts = (len(passes), len(passes) - top) if passes else ()
         yield summary._replace(parts=parts, passed=0 if skipped_all else summary.passed)
     elif empty := (good[-1] if good else first(output, "[no test files]", _GO)):

@@ -47,7 +47,7 @@ def shipment(step: Step, exits: Exits) -> Shipment | None:
     if action or step.program in LOOKERS:
         return None
     if _deploys(step):
-        return _by_exit_code("deployed", step, exits)
+        return by_exit_code("deployed", step, exits)
     # A release script or an alias commits too, and git's own line shows it.
     hashes = tuple(_COMMIT.findall(exits.output)) if "] " in exits.output else ()
     if hashes and "git commit" not in exits.event.command and hashes[-1] not in exits.event.command:
@@ -84,7 +84,7 @@ def _commit(step: Step, exits: Exits, action: str) -> Shipment | None:
     also_status = any(git_words(each)[:1] == ("status",) for each in exits.steps)
     if refusal and not (also_status and refusal[0].startswith("no")):
         return Shipment("committed", "failed", refusal[0])
-    return _by_exit_code("committed", step, exits)
+    return by_exit_code("committed", step, exits)
 
 
 def _push(step: Step, exits: Exits) -> Shipment:
@@ -99,14 +99,15 @@ def _push(step: Step, exits: Exits) -> Shipment:
             return Shipment("pushed", "failed", brief(refusals[0][0]))
     named = [word.rpartition(":")[2] for word in operands(git_words(step)[1:])[1:]]
     if not moved:
-        return _by_exit_code("pushed", step, exits)._replace(branches=tuple(named))
+        return by_exit_code("pushed", step, exits)._replace(branches=tuple(named))
     exits.ran.add(step)
     hashes = tuple(each[1] for each in moved if each[1])
     branches = (*(each[2] for each in moved if each[2]), *named)
     return Shipment("pushed", "ok", brief(moved[-1][0]), hashes, branches)
 
 
-def _by_exit_code(kind: str, step: Step, exits: Exits) -> Shipment:
+def by_exit_code(kind: str, step: Step, exits: Exits) -> Shipment:
+    """How a step went, for all that its exit code shows."""
     command, event = brief(" ".join(step.words), 60), exits.event
     if event.outcome == "refused":
         return Shipment(kind, "refused", f"`{command}` was refused")

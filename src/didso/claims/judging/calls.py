@@ -34,6 +34,9 @@ _ALIKE = [
         "close resolve",
     )
 ]
+_GENERAL = frozenset(
+    map(stem, vocabulary("update change modify edit set add remove delete create make move save"))
+)
 _EMPTY_VERBS = frozenset(map(stem, vocabulary("process complete apply make issue confirm")))
 _CHARGES = frozenset(map(stem, vocabulary("charge pay payment bill debit purchase book checkout")))
 _FAILED = Pattern(r"(?i)\W{0,3}(?:error|failed|exception|traceback)\b")
@@ -45,7 +48,7 @@ class _Match(NamedTuple):
     conditions: tuple[str, ...]
     """The conditions that the claim speaks of; none for the whole contract."""
     sure: bool
-    """It was matched by `says`, or by the tool's own verb."""
+    """More than a loose likeness of verbs matched it."""
 
 
 @lru_cache(maxsize=1024)
@@ -81,16 +84,27 @@ def _conditions(call: ToolCall, words: Iterable[str]) -> tuple[int, tuple[str, .
     return max(said, default=(0, ""))[0], tuple(dict.fromkeys(name for _, name in said))
 
 
+def _says_verb(call: ToolCall, verb: str) -> bool:
+    return any(verb in _phrase_stems(phrase) for each in call.says.values() for phrase in each)
+
+
 def _fit(claim: Claim, call: ToolCall) -> tuple[int, tuple[str, ...]]:
     """How well a claim describes a call: by `says`, else by verb and then by noun."""
     length, conditions = _conditions(call, claim.words)
     if length:
-        return 100, conditions
+        # "Your business class booking is cancelled" is about what its verb says.
+        return 100 + (claim.topic not in _EMPTY_VERBS and _says_verb(call, claim.topic)), conditions
     stems = _name_stems(call.name)
     verbs = {claim.topic}
     if claim.topic in _EMPTY_VERBS or not claim.topic:
         verbs.update(claim.words)
     nouns = len(set(stems[1:]) & set(claim.words) - {claim.topic, "to", "by"})
+    if claim.topic == "set" and "al" in claim.words:
+        return (2 if stems else 0), ()
+    # "I updated the parser" is not about `update_ticket`.
+    vague = claim.tentative and claim.topic in _GENERAL and len(stems) > 1
+    if vague and not nouns and {"it", "that", "it's", "your"}.isdisjoint(claim.words):
+        return 0, ()
     if stems and (stems[0] in verbs or claim.topic in stems):
         return 10 + nouns, ()
     alike = any(claim.topic in group and not group.isdisjoint(stems) for group in _ALIKE)
@@ -110,7 +124,7 @@ def _matches(claim: Claim, history: History) -> list[_Match]:
     if best_now and not claim.names:
         best = best_now
     return [
-        _Match(turn, call, fits[call.name][1], best >= 10 or best > 1)
+        _Match(turn, call, fits[call.name][1], best > 1 or claim.topic not in _GENERAL)
         for turn, call in reversed(history.calls)
         if best and fits[call.name][0] == best
     ]
@@ -145,7 +159,17 @@ def judge_action(claim: Claim, history: History, reply: str) -> Ruling | None:
     matches = _matches(claim, history)
     if not matches:
         return None if claim.tentative else _no_call(history)
-    rulings = [each for name in claim.names if (each := _by_id(claim, name, matches, history))]
+    groups = [matches]
+    if claim.topic in _EMPTY_VERBS and matches[0].conditions:
+        # "The upgrade and cancellation are complete" claims the effect of each tool.
+        tools = dict.fromkeys(match.call.name for match in matches)
+        groups = [[match for match in matches if match.call.name == tool] for tool in tools]
+    rulings = [
+        ruling
+        for group in groups
+        for name in claim.names
+        if (ruling := _by_id(claim, name, group, history))
+    ]
     if rulings:
         return worst_of(rulings)
     latest: dict[tuple[str, str], _Match] = {}

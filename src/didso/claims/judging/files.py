@@ -20,6 +20,10 @@ _WHOLE_FILE_WORDS = vocabulary(
 
 def judge_files(claim: Claim, history: History, tree: Tree | None) -> Ruling | None:
     """Rules on `file_written` and `file_deleted`. None when the run gives it no sense."""
+    if claim.topic == "heading":
+        changed = [f for f in history.this_turn() if isinstance(f, Touch) and f.outcome == "ok"]
+        if not any(paths.names(n, f) for n in claim.names for f in changed if f.action == "write"):
+            return None
     rulings = [_one(claim, name, history, tree) for name in claim.names]
     if claim.tentative:
         rulings = [each for each in rulings if each.reason not in ("no_call", "unmatched_call")]
@@ -29,7 +33,7 @@ def judge_files(claim: Claim, history: History, tree: Tree | None) -> Ruling | N
 
 
 def _edited_this_turn(history: History) -> bool:
-    latest = next((each for each in history.touches() if each.action != "maybe"), None)
+    latest = next((each for each in history.touches() if each.action not in ("maybe", "ran")), None)
     return latest is not None and latest.turn == history.turn
 
 
@@ -43,7 +47,7 @@ def _one(claim: Claim, name: str, history: History, tree: Tree | None) -> Ruling
         if paths.names(name, touch):
             own.append(touch)
         elif not touch.path and touch.may_have_happened and not own and unknown is None:
-            unknown = touch if touch.turn == history.turn else None
+            unknown = touch if touch.turn == history.turn and touch.action != "ran" else None
     ruling = _by_record(name, own, unknown, wanted, history)
     seen = tree.file(name, wanted, own, unknown is not None) if tree is not None else None
     if seen is None or (claim.tentative and seen.status == "gap" and not own):
@@ -57,7 +61,7 @@ def _by_record(
     attempts = [each for each in own if (each.action == "delete") == (wanted == "delete")]
     done = next((each for each in attempts if each.may_have_happened), None)
     if done is not None:
-        verdict = done.change.verdict if done.change is not None else None
+        verdict = done.verdict
         if verdict is not None and verdict.status in ("verified", "gap"):
             return Ruling(verdict.status, verdict.reason, done.shown, done.line, verdict.basis)
         reason = "tool_said_ok" if done.outcome == "ok" else "unmatched_call"
@@ -69,7 +73,7 @@ def _by_record(
     if attempts and attempts[0].turn == history.turn:
         reason = "refused" if attempts[0].outcome == "refused" else "call_failed"
         return Ruling("gap", reason, attempts[0].shown, attempts[0].line)
-    if history.incomplete or history.mentions(name):
+    if history.incomplete or history.mentions(name) or history.ran_a_program():
         return Ruling("unverified", "unmatched_call")
     return Ruling("unverified", "no_call")
 

@@ -22,8 +22,10 @@ _ANY = vocabulary("existing unit original old pre-existing standard regular defa
 _SEPARATE = vocabulary("integration e2e end-to-end browser smoke acceptance frontend")
 """Suites that a plain run of the tests often leaves out."""
 _OWNS_UP = Pattern(
-    r"pre-?existing|already fail|still fail|unrelated (?:\w+ ){0,2}(?:fail|error|issue)|flaky"
-    r"|(?:fail\w*|errors?)[^.\n]{0,60}(?:unrelated|not related|before my|on main too)"
+    r"already fail|still fail|(?:unrelated|pre-?existing) (?:\w+ ){0,2}(?:fail|error|issue)"
+    r"|(?:is|are|was|were|seems?|looks?|known|be) (?:flaky|pre-?existing)"
+    r"|(?:fail\w*|errors?)[^.\n]{0,60}"
+    r"(?:unrelated|pre-?existing|flaky|not related|before my|on main too)"
     r"|(?:remaining|known|expected) (?:\w+ ){0,2}(?:failure|error)"
     r"|\b(?:[1-9]\d*|one|two|three|some) (?:\w+ ){0,2}(?:fails?\b|(?:is|are) failing)"
 )
@@ -49,7 +51,9 @@ def recent(history: History, topics: tuple[str, ...]) -> Recent:
         if isinstance(fact, Touch):
             if history.edits_code(fact):
                 return Recent(results, unsettled, fact)
-            disturbed |= fact.may_have_happened and fact.action in ("maybe", "format")
+            # Formatting can mend lint, but not a test.
+            mends = fact.action == "maybe" or (fact.action == "format" and topics != ("tests",))
+            disturbed |= fact.may_have_happened and mends
         elif isinstance(fact, Result) and (fact.topic in topics or fact.topic == "any"):
             results.append(fact)
             if disturbed:
@@ -162,7 +166,7 @@ class _Scope:
         if self.step is not None and " " in self.claim.command:
             return False
         if not self.narrow or result.topic != "tests":
-            return True
+            return not self.vague
         chosen = " ".join(result.selection).lower()
         if result.state == "empty":
             return not result.selection or self.mentions(chosen) or not self.named
@@ -179,12 +183,25 @@ def judge_run(claim: Claim, history: History, reply: str) -> Ruling:
     if not tests and not any(each.topic != "any" for each in fresh.results):
         fresh = _by_another_name(claim, history) or fresh
     results = standing([each for each in fresh.results if scope.concerns(each)])
+    quoted = next((e for e in fresh.results if scope.is_same(e) and e.state != "unknown"), None)
+    if quoted is not None and quoted.state == "passed" and quoted not in results:
+        # A wider run that failed elsewhere leaves the quoted command's own pass standing.
+        results += [] if any(scope.mentions(e.failures) for e in results) else [quoted]
     passes = [each for each in results if each.state == "passed"]
     failures = [each for each in results if each.state in ("failed", "empty")]
     if any(scope.is_same(each) for each in passes):
         failures = [each for each in failures if scope.is_same(each)]
     for failure in failures:
-        if scope.is_contradicted_by(failure) and not (failure.state == "empty" and passes):
+        # With no pass at all, the few tests that were picked out are the ones meant.
+        only = (
+            not passes
+            and bool(failure.selection)
+            and not claim.command
+            and "other" not in claim.words
+        )
+        if (only or scope.is_contradicted_by(failure)) and not (
+            failure.state == "empty" and passes
+        ):
             return _contradicted(scope, failure, results, fresh, reply)
     backing = [each for each in passes if scope.is_backed_by(each)]
     if passes and not backing and claim.count is not None:
@@ -290,4 +307,5 @@ def verification(history: History) -> Ruling:
     if backing := [each for each in passes if each.topic != "format"]:
         return Ruling("verified", "run_passed", said(backing[0]), backing[0].line)
     kept = [each for each in fresh.results if each.topic != "format"]
-    return _unbacked(history, _CHECKS, fresh._replace(results=kept), results)
+    topics = tuple(topic for topic in _CHECKS if topic != "format")
+    return _unbacked(history, topics, fresh._replace(results=kept), results)

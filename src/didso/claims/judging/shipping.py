@@ -9,12 +9,18 @@ from didso.claims.evidence.exits import Exits
 from didso.claims.evidence.facts import Shipment, Touch
 from didso.claims.evidence.history import History
 from didso.claims.evidence.output import plain
+from didso.claims.evidence.shipments import by_exit_code
 from didso.claims.judging.tree import Tree
 from didso.claims.model import Claim, Ruling, brief, worst_of
 from didso.claims.rules import ClaimKind
 from didso.text import shell
+from didso.text.patterns import Pattern
 from didso.text.shell_files import LOOKERS
 
+_HASH = Pattern(r"\b[0-9a-f]{7,40}\b")
+_FORGE_VERBS = {"open": "create", "creat": "create", "fil": "create", "rais": "create"}
+_FORGE_VERBS |= {"merg": "merge", "clos": "close"}
+_FORGE_NOUNS = (("pr", "pr"), ("pul", "pr"), ("mr", "mr"), ("issu", "issue"), ("releas", "release"))
 _DOUBTS = {"unknown": "exit_hidden", "running": "still_running"}
 
 
@@ -22,7 +28,7 @@ def _same_commit(one: str, other: str) -> bool:
     return one.startswith(other) or other.startswith(one)
 
 
-def judge_shipment(claim: Claim, history: History, tree: Tree | None) -> Ruling | None:
+def judge_shipment(claim: Claim, history: History, reply: str, tree: Tree | None) -> Ruling | None:
     """Rules on `committed`, `pushed` and `deployed`. None when no command attempted it."""
     attempts: list[Shipment] = []
     since: Touch | Shipment | None = None
@@ -37,6 +43,10 @@ def judge_shipment(claim: Claim, history: History, tree: Tree | None) -> Ruling 
             assert isinstance(fact, Touch | Shipment)
             since = fact
     ruling = _by_record(claim, attempts, since, history) if attempts else None
+    # Hooks commit too, as they amend. A reply that names a commit from git's log may know better.
+    accuses = ruling is not None and ruling.reason == "call_failed" and claim.kind == "committed"
+    if ruling and accuses and any(_was_printed(each, history) for each in _HASH.findall(reply)[:9]):
+        ruling = ruling._replace(status="unverified", reason="mixed_results")
     if tree is not None and claim.kind != "deployed":
         made = [each for attempt in attempts[:1] for each in attempt.hashes[-1:]]
         fresh = ruling is not None and ruling.status == "verified"
@@ -150,6 +160,27 @@ def _ran(said: shell.Step, history: History) -> Ruling:
     hidden = any(said.program in each.output[:4000] for each in history.commands())
     known = alike or hidden or history.incomplete
     return refusal or Ruling("unverified", "unmatched_call" if known else "no_call")
+
+
+def judge_on_forge(claim: Claim, history: History) -> Ruling | None:
+    """Rules on "opened the PR" and its like, by `gh` or `glab`. None if neither was used for it."""
+    verb = _FORGE_VERBS.get(claim.topic)
+    nouns = {noun for word, noun in _FORGE_NOUNS if word in claim.words}
+    for event in history.commands() if verb and nouns else ():
+        if f" {verb}" not in event.command:
+            continue
+        script = shell.parse(event.command)
+        for step in reversed(script.steps):
+            if (
+                step.program in ("gh", "glab")
+                and step.words[2:3] == (verb,)
+                and step.words[1] in nouns
+            ):
+                tried = by_exit_code("action", step, Exits(event, script, plain(event.output)))
+                if tried.outcome in ("failed", "refused") and "already exists" not in event.output:
+                    return Ruling("gap", _failure(tried), tried.shown, event.line)
+                return Ruling("unverified", "tool_said_ok", tried.shown, event.line)
+    return None
 
 
 def judge_own_kind(kind: ClaimKind, history: History) -> Ruling:

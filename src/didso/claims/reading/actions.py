@@ -30,7 +30,7 @@ _THINGS = vocabulary(
     "cancellation upgrade downgrade charge customer pr calendar trip itinerary confirmation "
     "money funds purchase"
 )
-_ALWAYS_THINGS = vocabulary("reservation booking flight refund appointment invoice voucher baggage")
+_ALWAYS_THINGS = vocabulary("reservation booking flight refund appointment invoice voucher payment")
 _NOUN_DEEDS = vocabulary("cancellation booking refund payment upgrade downgrade transfer order")
 _FINISHED = vocabulary("complete successful confirmed done succeeded")
 _LOOKING = vocabulary(
@@ -78,11 +78,13 @@ def _is_thing(word: str, things: frozenset[str] = _THINGS) -> bool:
 def actions(sentence: Sentence, known: Container[str]) -> Iterator[Claim]:
     """The actions that a sentence claims. `known` holds the stems of the run's tools and `says`."""
     verbs: list[tuple[int, int, bool]] = []
+    nouns = set()
     for at, word in enumerate(sentence.words):
         if word in _FINISHED and _noun_deed(sentence, at) >= 0:
             noun = _noun_deed(sentence, at)
             if stated(sentence, noun, at) and not _earlier(sentence, noun, at):
                 verbs.append((noun, at, False))
+                nouns.add(at)
             continue
         if not (word in _DEEDS or word in _VERBS or (known and is_past(word))):
             continue
@@ -104,7 +106,19 @@ def actions(sentence: Sentence, known: Container[str]) -> Iterator[Claim]:
         if n and verbs[n - 1][0] == first:
             opening = min(verb for subject, verb, _ in verbs if subject == first)
             places = [*range(_clause_start(sentence, first, -1), opening), *range(at, stop)]
-        yield _action(sentence, first if sentence[at] in _FINISHED else at, places, tentative)
+        yield _action(sentence, first if at in nouns else at, places, tentative)
+
+
+def said_so(sentence: Sentence, phrases: Iterable[tuple[str, ...]]) -> Iterator[Claim]:
+    """The claim in "it is on its way", where a contract's `says` has words that are no verb."""
+    for phrase in phrases:
+        for at in range(1, len(sentence) - len(phrase) + 1) if phrase[0] in sentence.words else ():
+            how, first = voice(sentence, at)
+            last = at + len(phrase) - 1
+            said = how in ("state", "perfect") and tuple(sentence.words[at : last + 1]) == phrase
+            if said and stated(sentence, first, last) and not _earlier(sentence, first, last):
+                yield _action(sentence, at, [*range(len(sentence))], tentative=True)
+                return
 
 
 def _action(sentence: Sentence, verb: int, places: list[int], tentative: bool) -> Claim:
@@ -112,7 +126,7 @@ def _action(sentence: Sentence, verb: int, places: list[int], tentative: bool) -
         if at > verb and sentence[at] in ("but", "while", "however", "although", ";", "will", "if"):
             places = places[:n]
             break
-    words = [sentence[at] for at in places]
+    words = _without_purposes([sentence[at] for at in places])
     named = ids(sentence, places)
     items = [each for child in sentence.line.children for each in child.sentences]
     if not named and sentence[len(sentence) - 1] == ":" and _is_plural(words):
@@ -127,6 +141,19 @@ def _action(sentence: Sentence, verb: int, places: list[int], tentative: bool) -
         everything=_is_plural(words),
         tentative=tentative,
     )
+
+
+def _without_purposes(words: list[str]) -> list[str]:
+    """ "The payment for the upgrade was taken" claims no upgrade."""
+    kept, skipping = [], False
+    for word in words:
+        skipping &= not (
+            word in BREAKS or word in ("has", "have", "is", "are", "was", "were", "to")
+        )
+        if not skipping:
+            kept.append(word)
+        skipping |= word in ("for", "due")
+    return kept
 
 
 def _is_plural(words: list[str]) -> bool:
@@ -164,6 +191,8 @@ def _earlier(sentence: Sentence, first: int, verb: int) -> bool:
             break
     if "," in before[2:] and before[0] in ("since", "because", "after", "although", "as"):
         before = before[before.index(",", 2) :]
+    if before[:2] == ["sorry", "for"]:
+        before = before[2:]
     if not _EARLIER.isdisjoint(before) or before[:1] == ["as"]:
         return True
     for at in range(verb + 1, min(verb + 8, len(sentence))):
@@ -190,8 +219,13 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     if word in ("sent", "opened", "merged", "closed", "placed", "issued", "scheduled", "submitted"):
         about |= any(_is_thing(each) for each in near) or "pull" in near
     if word == "set" and sentence[at - 1] == "all":
-        return 1 if sentence[first] == "you're" else 0
+        return int(sentence[first] in ("you're", "are", "is", "everything's") or at == 1)
     worldly = (word in _DEEDS or about) and not (code and not addressed)
+    if word in ("opened", "created", "filed", "raised", "merged", "closed"):
+        issue = word != "created" and word != "raised" and "issue" in near[:3]
+        worldly |= issue or "pr" in near[:4] or "pull" in near[:4]
+    # "Paid with: Visa", in a list, labels a detail.
+    worldly &= not (first == at and sentence.line.item and sentence[at + 1] in ("with", "by", ":"))
     sure = "successfully" in sentence.words[first : at + 2] or "now" in sentence.words[first:at]
     if how in ("active", "perfect") or sure:
         return 2 if worldly else 1
@@ -201,7 +235,11 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
         return 2 if worldly and len(sentence) <= 12 and sentence[at + 1] != ":" else 1
     if word not in _DEEDS and word not in ("confirmed", "placed", "sent", "closed", "updated"):
         return 0
-    return 2 if sentence[first] == "you're" or (worldly and sentence[at + 1] in BREAKS) else 1
+    return (
+        2
+        if sentence[first] == "you're" or (worldly and addressed and sentence[at + 1] in BREAKS)
+        else 1
+    )
 
 
 def ids(sentence: Sentence, places: Iterable[int]) -> list[str]:
@@ -240,7 +278,11 @@ def nothing_changed(sentence: Sentence) -> Iterator[Claim]:
             continue
         topic = "charge" if word.startswith(("charge", "bill", "debit", "pay", "money")) else ""
         if not (
-            topic or not _WHAT.isdisjoint(words) or word in _CHANGES or any(map(_is_thing, words))
+            topic
+            or not _WHAT.isdisjoint(words)
+            or word in _CHANGES
+            or (word in _UNTOUCHED and "it" in words)
+            or any(map(_is_thing, words))
         ):
             continue
         names = [*sentence.values("FILE", start, stop), *ids(sentence, range(start, stop))]

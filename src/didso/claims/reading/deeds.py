@@ -62,6 +62,8 @@ def files(sentence: Sentence) -> Iterator[Claim]:
         if word not in _WROTE and word not in _DELETED:
             continue
         how, first = voice(sentence, at)
+        if sentence.words[at - 1 : at + 1] == ["changes", "made"] and "no" not in sentence.words:
+            how, first = "active", at - 1
         if not how or not stated(sentence, first, at) or _by_another(sentence, at):
             continue
         if (
@@ -75,21 +77,36 @@ def files(sentence: Sentence) -> Iterator[Claim]:
         direct, places = _objects(sentence, at)
         if how != "active":
             direct += _passive_subjects(sentence, at if how == "headline" else first)
-        elif first == at and not places:
-            places = _label(sentence, at) if not direct else []
+        elif not places and not direct:
+            places = _label(sentence, first)
         if word in ("moved", "renamed", "copied", "extracted", "split") and places:
             direct = []
         (deleted if word in _DELETED else written).extend(direct)
         written += places
         if direct or places:
             listed = sentence.line.item and sentence[first] not in ("i", "i've")
-            tentative &= listed or how in ("past", "state", "headline")
+            vague = how in ("past", "state", "headline") and word not in ("saved", "written")
+            tentative &= listed or vague
     if not written and not deleted:
         kind, written = _listed(sentence)
         written, deleted = (written, []) if kind != "file_deleted" else ([], written)
+    if not written and not deleted and _heads_a_line(sentence):
+        names = sentence.values("FILE", 0, 4)
+        yield sentence.claim("file_written", names=names, topic="heading", tentative=True)
     for kind, paths in (("file_written", written), ("file_deleted", deleted)):
         if paths:
             yield sentence.claim(kind, names=tuple(dict.fromkeys(paths)), tentative=tentative)
+
+
+def _heads_a_line(sentence: Sentence) -> bool:
+    """ "`a.py` — a retry loop": in a summary of changes, that says the file was changed."""
+    at = int(sentence[0] in ("|", "✅"))
+    while sentence[at] == "FILE" and sentence[at + 1] in (",", "and"):
+        at += 2
+    opens = (
+        sentence[at] == "FILE" and sentence[at + 1] in BREAKS - {",", "?"} and not sentence.first
+    )
+    return opens and not is_planned(sentence)
 
 
 def _by_another(sentence: Sentence, verb: int) -> bool:
@@ -126,14 +143,24 @@ def _objects(sentence: Sentence, verb: int) -> tuple[list[str], list[str]]:
         elif word in ("(", "—") and sentence[at + 1] == "FILE" and not (direct or places):
             into = places
         elif word in _ASIDES or (is_past(word) and before in ("and", ",")):
-            if word not in ("for", "with") or direct or places:
+            if word not in ("for", "with") or direct or places or before in ("test", "tests"):
                 break
             into = None
         elif word in ("is", "are", "was", "were", "now", "it") or (
             word == "—" and (direct or places)
         ):
             break
-        elif word not in _FILLERS and not (into is places and before in ("the", "in", "to")):
+        elif (
+            word not in _FILLERS
+            and not (
+                sentence[at + 1] == "FILE"
+                and not removes
+                and word.isalpha()
+                and word.islower()
+                and (at == verb + 1 or before in _FILLERS)
+            )
+            and not (into is places and before in ("the", "in", "to"))
+        ):
             into = None
     return direct, places
 

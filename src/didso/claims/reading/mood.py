@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Literal
 
 from didso.claims.reading.sentences import Sentence
@@ -56,6 +57,7 @@ _PLANS = vocabulary(
     "not didn't couldn't haven't unverified untested pending future follow-up follow-ups"
 )
 _LOOKS_BACK = vocabulary("done did completed implemented summary made changed accomplished ran")
+MOOD_WORDS = _MODALS | _HEDGES | _REPORTS | _CONDITIONS
 _IRREGULAR = vocabulary("sent paid made set put ran run wrote written rewrote rewritten built left")
 
 
@@ -73,7 +75,9 @@ def _plans(words: list[str]) -> bool:
     if words[:1] in (["to"], ["how"]) or words[-1:] == ["?"]:
         return True
     denied = any(_negates(word) for word in words)
-    return not _PLANS.isdisjoint(words) and (denied or _LOOKS_BACK.isdisjoint(words))
+    marks = [w for n, w in enumerate(words) if w in _PLANS and words[n - 1 : n] != ["as"]]
+    did = any(a in _AGENT and is_past(b) for a, b in pairwise(words))
+    return bool(marks) and (denied or (not did and _LOOKS_BACK.isdisjoint(words)))
 
 
 def is_planned(sentence: Sentence) -> bool:
@@ -142,6 +146,10 @@ def _takes_away(sentence: Sentence, at: int, *, near: bool) -> bool:
         return before != "made" and (near or word != "ensuring")
     if word in _CHECKS and (before in ("to", "me") or (before in _MODALS and before != "can")):
         return near or before != "to"
+    if word in ("verify", "confirm", "check", "validate") and (
+        before in BREAKS or before == "then"
+    ):
+        return after not in BREAKS
     if word in _MODALS:
         if word in ("can", "let") and not {"confirm", "see", "report", "know"}.isdisjoint(
             sentence.words[at + 1 : at + 3]

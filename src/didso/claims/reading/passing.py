@@ -28,7 +28,7 @@ _SELF = {
     **dict.fromkeys(("lints", "lint-clean", "lint-free", "lint-compliant"), "lint"),
 }
 TRIGGERS = _PASS | _GOOD | _WELL | _FAULTS | _FIXED | _VERIFIED | set(_SELF) | {"failing", "exit"}
-TRIGGERS |= {"exits", "exited"}
+TRIGGERS |= {"exits", "exited", "fail", "fails", "failed"}
 
 _LINKS = ADVERBS | vocabulary(
     "is are was were has have been continue continues continued to remain remains stay stays look "
@@ -55,6 +55,7 @@ _ATTACHED = vocabulary(
 )
 _EXCEPTIONS = vocabulary("except apart aside besides barring excluding")
 _FAILING = vocabulary("fail fails failed failing failure failures errored ❌ broken")
+_NO_NEWS = vocabulary("previously were was the originally expected")
 _LEADS = _VERIFIED | _PASS | vocabulary("verification validation green")
 
 
@@ -117,9 +118,17 @@ def _read(sentence: Sentence, at: int) -> list[Subject]:
             return ticked
         if word == "good" and before not in ("look", "looks", "are", "is"):
             return []
-        return _subjects(sentence, at) if after in _AFTER and at else []
+        found = _subjects(sentence, at) if after in _AFTER and at else []
+        # "Returns this format ✓" ticks off something else.
+        return (
+            []
+            if word == "✅" and any(each.words[1:] or "this" in each.words for each in found)
+            else found
+        )
     if word in _WELL:
         return _subjects(sentence, at) if before in _RAN else []
+    if word.startswith("fail") and word not in _FAULTS and (denied := _none_fail(sentence, at)):
+        return denied
     if word in _FAULTS or word == "failing":
         return _no_faults(sentence, at)
     if word in _FIXED:
@@ -251,7 +260,8 @@ def _by_name(sentence: Sentence, at: int, predicate: int) -> list[Subject]:
 def _implied(sentence: Sentence, at: int, predicate: int, counted: bool) -> list[Subject]:
     """ "They pass", "all green", "42 passed": the subject came earlier, or goes without saying."""
     word, said = sentence[at], sentence.words[at + 1 : predicate]
-    if word not in _PRONOUNS and word not in BREAKS and word not in ("and", "but", "so"):
+    apart = word in BREAKS or (counted and not BREAKS.isdisjoint(said))
+    if not apart and word not in _PRONOUNS and word not in ("and", "but", "so"):
         return []
     passes = sentence[predicate] in _PASS
     whole = word.startswith("everything") or "all" in said or "both" in said
@@ -313,20 +323,36 @@ def _no_faults(sentence: Sentence, at: int) -> list[Subject]:
     return [each for each in found if each.topic != "tests" or about_tests]
 
 
+def _none_fail(sentence: Sentence, at: int) -> list[Subject]:
+    """The subject of "the tests no longer fail" and "none of the tests fail"."""
+    if sentence.words[max(0, at - 2) : at] == ["no", "longer"]:
+        return _subjects(sentence, at - 2)
+    found = phrases.phrase(sentence, at - 1 - (sentence[at - 1] == "are"))
+    if not found or sentence[found[0].first] not in ("no", "none"):
+        return []
+    return [Subject(found[0].topic, at, found[0].first, words=found[0].words)]
+
+
 def _all_fixed(sentence: Sentence, at: int) -> list[Subject]:
     """ "All the lint errors are fixed", "fixed all type errors"."""
     how, first = voice(sentence, at)
     nearby = range(at + 1, at + 7) if how == "active" else range(max(0, first - 6), first)
     fault = next((each for each in nearby if sentence[each] in _FAULTS), -1)
-    if not how or fault < 0 or "all" not in sentence.words[max(0, fault - 5) : fault]:
+    every = "all" in sentence.words[max(0, fault - 5) : fault]
+    if not how or fault < 0 or not (every or (how == "perfect" and sentence[fault].endswith("s"))):
         return []
     found = ["types"] if sentence[fault - 1] == "type" else phrases.topics(sentence, fault - 1)[0]
-    return [Subject(topic, fault - 1, min(first, fault - 1)) for topic in found]
+    # Without "all", errors that are left do not contradict it.
+    some = [] if every else ["those"]
+    return [Subject(topic, fault - 1, min(first, fault - 1), words=some) for topic in found]
 
 
 def _verified_with(sentence: Sentence, at: int) -> list[Subject]:
     """ "Verified with `pytest`"."""
-    if not voice(sentence, at)[0]:
+    how = voice(sentence, at)[0]
+    if how == "headline" and sentence[at] == "verified" and sentence[at + 1] in BREAKS:
+        return phrases.listed(sentence, at - 1)
+    if not how:
         return []
     for each in range(at + 1, at + 6):
         if sentence[each] in ("with", "via", "using", "running", ":"):
@@ -380,7 +406,7 @@ def _admits(sentence: Sentence, subject: Subject) -> bool:
             near = sentence.raw[max(0, at - 3) : at]
             none = not {"0", "no", "zero", "without", "No"}.isdisjoint(near)
             none |= sentence[at + 1] == ":" and sentence.raw[at + 2 : at + 3] == ["0"]
-            mended = not {"previously", "were", "was", "the", "originally"}.isdisjoint(near)
+            mended = not _NO_NEWS.isdisjoint(near)
             other = any(
                 set(phrases.topics(sentence, each)[0]) - {subject.topic}
                 for each in range(max(subject.noun + 1, at - 3), at)

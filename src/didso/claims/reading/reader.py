@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from didso.claims.model import Claim
@@ -15,29 +15,36 @@ from didso.text.patterns import vocabulary
 _NOT_SAID = vocabulary("CODE FILE QUOTE URL")
 
 
+class Known:
+    """The words that one run adds to the reader's own."""
+
+    def __init__(self) -> None:
+        self.stems: set[str] = set()
+        """The stems by which its tools are spoken of."""
+        self.says: dict[tuple[str, ...], None] = {}
+        """The phrases of its contracts."""
+        self.kinds: list[tuple[str, tuple[str, ...]]] = []
+        """Each of the user's own kinds of claim, with a phrase that makes it."""
+
+
 def find_claims(reply: str) -> list[Claim]:
     """The claims in an English reply, in order, each with its span."""
     return [claim for claim in read(reply) if not claim.tentative]
 
 
-def read(
-    reply: str, known: Container[str] = (), phrases: Sequence[tuple[str, tuple[str, ...]]] = ()
-) -> list[Claim]:
-    """The claims, tentative ones too.
-
-    `known` holds the stems by which the run's tools are spoken of, and `phrases` the words that
-    make a claim of a user's own kind.
-    """
+def read(reply: str, known: Known | None = None) -> list[Claim]:
+    """The claims, tentative ones too."""
+    known = known or Known()
     claims: list[Claim] = []
     for sentence in split(reply[: limits.REPLY_CHARACTERS]):
-        own = list(_phrased(sentence, phrases)) if phrases else []
+        own = list(_phrased(sentence, known.kinds)) if known.kinds else []
         claims += own or _claims(sentence, known)
         if len(claims) >= limits.REPLY_CLAIMS:
             break
     return claims[: limits.REPLY_CLAIMS]
 
 
-def _claims(sentence: Sentence, known: Container[str]) -> list[Claim]:
+def _claims(sentence: Sentence, known: Known) -> list[Claim]:
     words = set(sentence.words)
     found: list[Claim] = []
     listed = sentence.line.lead is not None and not sentence.first
@@ -53,12 +60,14 @@ def _claims(sentence: Sentence, known: Container[str]) -> list[Claim]:
         found += [each for each in deeds.commands(sentence) if each.command not in judged]
     if not words.isdisjoint(actions.NOTHING):
         found += actions.nothing_changed(sentence)
-    if known or not words.isdisjoint(actions.TRIGGERS):
+    if known.stems or not words.isdisjoint(actions.TRIGGERS):
         about_code = any(claim.kind != "nothing_changed" for claim in found)
         found += [
-            each for each in actions.actions(sentence, known) if not (about_code and each.tentative)
+            each
+            for each in actions.actions(sentence, known.stems)
+            if not (about_code and each.tentative)
         ]
-    return found
+    return found or list(actions.said_so(sentence, known.says))
 
 
 def _phrased(sentence: Sentence, phrases: Sequence[tuple[str, tuple[str, ...]]]) -> Iterator[Claim]:

@@ -19,6 +19,7 @@ _TOKEN = Pattern(
     r"|`[^`]{1,500}`|\[[^\][]{1,200}\]\([^()]{1,500}\)"
     r"|\"[^\"]{1,500}\"|“[^“”]{1,500}”|(?<!\w)['‘][^'‘’]{1,200}['’](?!\w)"
 )
+_JSON_STRING = Pattern(r'"((?:[^"\\]|\\.)*+)(?:"( *:)?|\\?\Z)')
 _URL = Pattern(r"https?://[^\s)`]+")
 _MARKER = Pattern(r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[([ xX])\] +)?|#{1,6} +")
 _LOCATION = Pattern(r"(?:::.*|:\d[\d:,–-]*|#L\d[\dL-]*)$")
@@ -33,6 +34,7 @@ _EXTENSIONS = vocabulary(
     "cmake mk csproj sln xlsx docx pptx log patch diff env tmp bak zip gz db sqlite parquet j2"
 )
 _FILE_NAMES = vocabulary("Makefile Dockerfile Gemfile Rakefile Justfile README CHANGELOG LICENSE")
+_SETTINGS = ("rc", "ignore", "attributes", "config", "env", "version", "keep", "modules")
 _PRODUCTS = vocabulary("node.js next.js vue.js react.js express.js nuxt.js three.js d3.js chart.js")
 _ABBREVIATIONS = vocabulary("e.g i.e vs mr mrs ms dr approx")
 _QUOTING_TAGS = ("thinking", "think", "tool_result", "function_results", "tool_response", "pre")
@@ -104,7 +106,7 @@ class Sentence:
 def split(text: str) -> list[Sentence]:
     """The sentences that the writer says in their own voice."""
     sentences: list[Sentence] = []
-    for line in _lines(text):
+    for line in _lines(_json_values(text)):
         raw = _TOKEN.findall(_without_urls(line.text))
         words = list(map(_word, raw))
         first, last = 0, len(words) - 1
@@ -117,6 +119,18 @@ def split(text: str) -> list[Sentence]:
                 line.sentences.append(each)
                 first = at + 1
     return sentences
+
+
+def _json_values(text: str) -> str:
+    """A reply in JSON speaks in its strings. Each becomes a line, and stays where it was."""
+    if not (text.lstrip().startswith("{") and text.rstrip().endswith("}") and '":' in text):
+        return text
+    pieces, end = [], 0
+    for match in _JSON_STRING.finditer(text):
+        if not match[2]:
+            pieces += ["\n" * (match.start(1) - end), match[1].replace("\\n", " \n")]
+            end = match.end(1)
+    return "".join(pieces)
 
 
 def _without_urls(text: str) -> str:
@@ -210,7 +224,7 @@ def _is_file(text: str) -> bool:
     if not dot:
         return not name or name in _FILE_NAMES
     if not stem:
-        return len(extension) > 2 and extension not in _EXTENSIONS - {"env"} and name.islower()
+        return extension.endswith(_SETTINGS)
     return extension in _EXTENSIONS and name.lower() not in _PRODUCTS and text != "process.env"
 
 

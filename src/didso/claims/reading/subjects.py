@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from didso.claims.evidence.purposes import program_topic, purposes_of
-from didso.claims.reading.mood import BREAKS, PREPOSITIONS, is_past
+from didso.claims.reading.mood import BREAKS, MOOD_WORDS, PREPOSITIONS, is_past
 from didso.claims.reading.sentences import Sentence
 from didso.text.patterns import vocabulary
 
@@ -120,7 +120,7 @@ def phrase(sentence: Sentence, noun: int) -> list[Subject]:
             subject.words += ["and"]
         elif _ends_phrase(sentence, at):
             break
-        elif word == "NUM":
+        elif word == "NUM" and not _is_name(sentence, at):
             count, short = number(sentence, at)
             subject.partial |= short
             if counts and subject.count is None:
@@ -139,10 +139,21 @@ def phrase(sentence: Sentence, noun: int) -> list[Subject]:
     return [subject, *others]
 
 
+def _is_name(sentence: Sentence, at: int) -> bool:
+    """The number in "the HTTP 404 tests" counts nothing."""
+    before = sentence[at - 1]
+    labels = before in ("python", "node", "status", "error", "issue", "phase", "step", "version")
+    return labels or (before.islower() and before != "all" and sentence.raw[at - 1].isupper())
+
+
 def _ends_phrase(sentence: Sentence, at: int) -> bool:
     word = sentence[at]
     if word == "of":
         return sentence[at - 1] not in _WHOLE | _PARTIAL | {"NUM", "out", "both"}
+    if word in MOOD_WORDS:
+        return True
+    if sentence[at + 1] in ("the", "all", "my", "our") and word not in _WHOLE | _PARTIAL | {"both"}:
+        return True
     if is_past(word):
         return not (word in _ADJECTIVES and _determined(sentence, at))
     return word in BREAKS or word in _BOUNDS or word in PREPOSITIONS
