@@ -66,9 +66,8 @@ def race(jobs: dict[str, Job], rounds: int, folder: str) -> dict[str, float]:
         for name, job in jobs.items():
             times[name].append(measure(job, folder)[0])
     for name, taken in times.items():
-        print(
-            f"  {name:<44}{min(taken) * 1000:8.1f} ms (median {statistics.median(taken) * 1000:.1f})"
-        )
+        best, median = min(taken) * 1000, statistics.median(taken) * 1000
+        print(f"  {name:<24}{best:8.1f} ms (median {median:.1f})")
     return {name: min(taken) for name, taken in times.items()}
 
 
@@ -102,9 +101,8 @@ def speed(data: Path, rival: str | None, rounds: int, folder: str) -> list[bool]
     folders = [
         str(path) for path in sorted(data.iterdir()) if path.is_dir() and path.name != "otlp"
     ]
-    print(
-        f"All coding transcripts: {len(files)} files, {sum(map(os.path.getsize, files)) / 1e6:.1f} MB"
-    )
+    megabytes = sum(map(os.path.getsize, files)) / 1e6
+    print(f"All coding transcripts: {len(files)} files, {megabytes:.1f} MB")
     jobs = {
         "json.loads": Job([sys.executable, "-c", BARE_LOADS, *files]),
         "didso audit": audit(*folders),
@@ -129,9 +127,8 @@ def memory(sources: list[str], gigabytes: float, folder: str) -> list[bool]:
         path = concatenated(sources, size, Path(folder, "long.jsonl"))
         seconds, peak, _ = measure(audit(path), folder)
         floor = measure(Job([sys.executable, "-c", BARE_LOADS, path]), folder)[0]
-        print(
-            f"  {size / 1e6:6,.0f} MB: peak {peak:.0f} MB, {seconds:.1f} s ({seconds / floor:.2f}× json.loads)"
-        )
+        took = f"{seconds:.1f} s ({seconds / floor:.2f}× json.loads)"
+        print(f"  {size / 1e6:6,.0f} MB: peak {peak:.0f} MB, {took}")
         peaks.append(peak)
         os.remove(path)
     return [holds("peak for ten times the file", peaks[1] / peaks[0], 1.25)]
@@ -152,7 +149,8 @@ def hook(sources: list[str], rounds: int, folder: str) -> list[bool]:
         "content": "1 failed, 41 passed in 1.2s",
     }
     with open(path, "a") as file:
-        for role, block in (("assistant", call), ("user", result)):
+        asked = {"type": "text", "text": "Run the tests."}
+        for role, block in (("user", asked), ("assistant", call), ("user", result)):
             print(json.dumps({"type": role, "message": {"content": [block]}}), file=file)
     payload = {
         "transcript_path": path,

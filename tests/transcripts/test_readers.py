@@ -307,3 +307,9 @@ def test_another_tools_failure_is_told_by_its_answer(result, outcome):
     ]
     [found] = events(json.dumps(messages), ToolCall)
     assert (found.name, found.args, found.outcome) == ("book", {"slot": 3}, outcome)
+
+
+def test_a_call_left_open_by_a_crash_is_placed_before_what_follows():
+    later = user("Again"), assistant(use("2", "Bash", command="b")), user(answer("2", "B"))
+    found = events(lines(assistant(use("1", "Bash", command="a")), *later), Command)
+    assert [(e.command, e.outcome, e.batch) for e in found] == [("a", "cut_off", 0), ("b", "ok", 0)]

@@ -41,8 +41,6 @@ class Call(msgspec.Struct):
     args: Mapping[str, Any]
     cwd: str = ""
     batch: int = 0
-    answered_before: int = 0
-    """How many results its agent had had when it was asked for."""
 
 
 class _Launch(msgspec.Struct):

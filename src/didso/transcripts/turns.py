@@ -41,7 +41,8 @@ class Turns:
         self._said: tuple[str, int] | None = None
         self._batch = 0
         self._unnamed = 0
-        self._answered = 0
+        self._overtaken = False
+        """The user has spoken since the open calls were asked for."""
 
     def take(self) -> list[Event]:
         """The events since the last take."""
@@ -50,10 +51,9 @@ class Turns:
         return events
 
     def user(self, text: str) -> None:
-        """The user spoke. A call that others have overtaken will get no result now."""
+        """The user spoke."""
         self.end_turn()
-        for key in [k for k, call in self._open.items() if call.answered_before < self._answered]:
-            self.result(key, Result(outcome="cut_off"))
+        self._overtaken = bool(self._open)
         self.out.append(UserMessage(text, agent=self.agent, line=self.line))
 
     def say(self, text: str, *, continues: bool = False) -> None:
@@ -77,10 +77,11 @@ class Turns:
             self.reply(string(args, "message", "final_thought", "result", "answer", "thought"))
             return
         self.go_on()
-        call = Call(name, args, self.cwd, answered_before=self._answered)
-        # One that was still open when a later call was answered is not waited for with this one.
-        last = next(reversed(self._open.values())) if self._open else None
-        if last is not None and last.answered_before == self._answered:
+        if self._overtaken:
+            self._cut_off()
+        call = Call(name, args, self.cwd)
+        if self._open:
+            last = next(reversed(self._open.values()))
             if not last.batch:
                 self._batch += 1
                 last.batch = self._batch
@@ -100,7 +101,6 @@ class Turns:
         """A tool answered. With no id, it answers the oldest open call."""
         call = self._open.pop(self._key(key), None)
         if call is not None:
-            self._answered += 1
             self.go_on()
             self.out += self.calls.events(call, result, self.line)
 
@@ -148,6 +148,7 @@ class Turns:
         for call in self._open.values():
             self.out += self.calls.events(call, Result(outcome="cut_off"), self.line)
         self._open.clear()
+        self._overtaken = False
 
     def _release(self, *, final: bool) -> None:
         assert self._said is not None
