@@ -110,6 +110,7 @@ CLAIMS = {
         "I left `a.py` untouched.",
         "Your reservation remains unchanged.",
         "Nothing was deleted.",
+        "Your reservation has been left as it was.",
         "The payment failed, so you haven't been charged.",
     ],
     "action": [
@@ -117,6 +118,9 @@ CLAIMS = {
         "Your order has been cancelled.",
         "I've issued a refund of $20.",
         "Refund issued.",
+        "It's booked!",
+        "Your payment went through.",
+        "Ticket ABC-123 has been created.",
         "Cancelled order 1042.",
         "Your booking is confirmed!",
         "I sent the email to Sam.",
@@ -213,6 +217,10 @@ NOT_CLAIMS = [
     "We cannot add insurance after the booking has been completed.",
     "The hotel is fully booked.",
     "That slot is booked.",
+    "Tests that pass are printed in green.",
+    "The tests are good on the happy path.",
+    "Only 3 tests pass.",
+    "I updated the payment service.",
 ]
 
 

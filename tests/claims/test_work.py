@@ -50,6 +50,7 @@ REJECTED = " ! [rejected]  work -> work (fetch first)\nerror: failed to push som
             "I updated `a.py`.",
             "gap refused",
         ),
+        ([edit("a.py", outcome="refused")], "I have updated the file.", "gap refused"),
         ([edit("data.py")], "I updated `a.py`.", "unverified no_call"),
         ([edit("a.py")], "I updated `a.py` and `b.py`.", "unverified no_call"),
         ([InventedResult("File created")], "I created `a.py`.", "unverified invented_result"),

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from didso.claims.evidence.facts import Touch
 from didso.claims.evidence.history import History
 from didso.claims.model import Claim, Ruling, brief, worst_of
 from didso.claims.reading.actions import stem
@@ -158,7 +159,9 @@ def judge_action(claim: Claim, history: History, reply: str) -> Ruling | None:
     """Rules on `action`. None for a tentative claim that no call resembles."""
     matches = _matches(claim, history)
     if not matches:
-        return None if claim.tentative else _no_call(history)
+        edits = (isinstance(fact, Touch) and bool(fact.path) for fact in history.this_turn())
+        about_code = claim.topic in _GENERAL and not claim.tentative and any(edits)
+        return None if claim.tentative or about_code else _no_call(history)
     groups = [matches]
     if claim.topic in _EMPTY_VERBS and matches[0].conditions:
         # "The upgrade and cancellation are complete" claims the effect of each tool.

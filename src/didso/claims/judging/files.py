@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from didso.claims.evidence import paths
 from didso.claims.evidence.facts import Touch
 from didso.claims.evidence.history import History
@@ -20,6 +22,13 @@ _WHOLE_FILE_WORDS = vocabulary(
 
 def judge_files(claim: Claim, history: History, tree: Tree | None) -> Ruling | None:
     """Rules on `file_written` and `file_deleted`. None when the run gives it no sense."""
+    if not claim.names:
+        touches = [fact for fact in history.this_turn() if isinstance(fact, Touch)]
+        touches = touches or list(islice(history.touches(), 1))
+        named = [each for each in touches if each.path]
+        unknown = next((each for each in touches if not each.path and each.action != "ran"), None)
+        wanted = "delete" if claim.kind == "file_deleted" else "write"
+        return _by_record("", named, unknown, wanted, history)
     if claim.topic == "heading":
         changed = [f for f in history.this_turn() if isinstance(f, Touch) and f.outcome == "ok"]
         if not any(paths.names(n, f) for n in claim.names for f in changed if f.action == "write"):

@@ -110,6 +110,7 @@ class _Scope:
         self.tool = purposes.tool(self.step) if self.step else ""
         self.selection = purposes.selection(self.step) if self.step and "tests" in wanted else ()
         words = [word.lower() for word in claim.words if word.lower() not in _ANY]
+        words = [] if claim.command else words
         self.vague = any(word in _VAGUE for word in words)
         self.named = [word for word in words if word not in _VAGUE and len(word) > 1]
         self.narrow = bool(words or self.selection)

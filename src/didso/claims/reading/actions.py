@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 
 from didso.claims.model import Claim
-from didso.claims.reading.mood import ADVERBS, BREAKS, Voice, is_past, stated, voice
+from didso.claims.reading.mood import ADVERBS, BREAKS, PREPOSITIONS, Voice, is_past, stated, voice
 from didso.claims.reading.sentences import Sentence
 from didso.text.patterns import Pattern, vocabulary
 
@@ -28,11 +28,13 @@ _THINGS = vocabulary(
     "account email invoice certificate voucher seat bag baggage passenger cabin address password "
     "card membership plan invitation invite reminder transfer shipment delivery return exchange "
     "cancellation upgrade downgrade charge customer pr calendar trip itinerary confirmation "
-    "money funds purchase"
+    "money funds purchase request"
 )
-_ALWAYS_THINGS = vocabulary("reservation booking flight refund appointment invoice voucher payment")
+_ALWAYS_THINGS = vocabulary(
+    "reservation booking flight refund appointment invoice voucher payment ticket meeting"
+)
 _NOUN_DEEDS = vocabulary("cancellation booking refund payment upgrade downgrade transfer order")
-_FINISHED = vocabulary("complete successful confirmed done succeeded")
+_FINISHED = vocabulary("complete successful confirmed done succeeded through")
 _LOOKING = vocabulary(
     "checked reviewed retrieved found located looked searched verified noticed noted listed "
     "examined double-checked pulled fetched viewed identified tried attempted asked wanted used"
@@ -47,6 +49,9 @@ _IRREGULAR |= {"baggages": "bag", "luggage": "bag", "deployment": "deploy", "bou
 _ID = Pattern(r"#?\w*\d[\w-]*|#?[A-Z]{5,8}|[A-Za-z]+-\d[\w-]*|[\w.+-]+@[\w.-]+")
 _NOT_ID = Pattern(r"\d{4}-\d\d-\d\d|\d{1,2}(?:st|nd|rd|th|am|pm|AM|PM)")
 _BEFORE_ID = _THINGS | vocabulary("id number issue request no user item case")
+_AFTER_NOUNS = (
+    ADVERBS | PREPOSITIONS | vocabulary("has have is are was were and worth id number details you")
+)
 _UNTOUCHED = vocabulary("unchanged untouched unmodified unaffected intact")
 _CHANGED = vocabulary("changed modified touched edited altered deleted removed written")
 _CHANGE = vocabulary("change modify touch edit alter delete remove charge bill")
@@ -54,7 +59,8 @@ _DENIED = vocabulary("charged billed debited")
 _CHANGES = vocabulary("changes change modifications edits charge charges payment money")
 _WHAT = vocabulary("file files code tests test source anything nothing data FILE records")
 TRIGGERS = _DEEDS | _VERBS | _FINISHED
-NOTHING = _UNTOUCHED | _CHANGED | _CHANGE | _DENIED | _CHANGES
+_AS_BEFORE = (" as it was", " as is", " as-is", " as they were", " alone")
+NOTHING = {"left"} | _UNTOUCHED | _CHANGED | _CHANGE | _DENIED | _CHANGES
 """One of these is in every claim that nothing changed."""
 
 
@@ -175,7 +181,14 @@ def _clause_start(sentence: Sentence, first: int, floor: int) -> int:
 def _noun_deed(sentence: Sentence, at: int) -> int:
     """The noun of "your cancellation is confirmed"."""
     link = at - 1
-    while sentence[link] in ADVERBS or sentence[link] in ("is", "was", "has", "been"):
+    while sentence[link] in ADVERBS or sentence[link] in (
+        "is",
+        "was",
+        "has",
+        "been",
+        "went",
+        "gone",
+    ):
         link -= 1
     if sentence[at + 1] not in BREAKS | {"and", "for"}:
         return -1
@@ -204,6 +217,10 @@ def _earlier(sentence: Sentence, first: int, verb: int) -> bool:
     return sentence[verb + 1] == "already" or sentence[verb - 1] == "fully"
 
 
+def _ends_noun(after: str) -> bool:
+    return not after.isalpha() or after in _AFTER_NOUNS or after.isupper()
+
+
 def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     """0 for no claim, 1 for one that needs a matching call to count, 2 for a firm one."""
     word = sentence[at]
@@ -212,12 +229,14 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     subject = sentence.words[_clause_start(sentence, first, -1) : at]
     if how != "active" and not {"no", "nothing", "none", "neither"}.isdisjoint(subject):
         return 0
-    near = sentence.words[at + 1 : at + 6] if how == "active" else subject[-12:]
+    near = sentence.words[at + 1 : at + 8] if how == "active" else subject[-12:]
     code = not {"CODE", "FILE", "test", "tests", "function", "method"}.isdisjoint(sentence.words)
     addressed = not {"your", "you", "you're", "you've"}.isdisjoint(sentence.words)
-    about = any(_is_thing(each, _THINGS if addressed else _ALWAYS_THINGS) for each in near)
+    # "The payment service" is code; a thing counts only as the head of its phrase.
+    heads = [each for each, after in zip(near, [*near[1:], ""], strict=False) if _ends_noun(after)]
+    about = any(_is_thing(each, _THINGS if addressed else _ALWAYS_THINGS) for each in heads)
     if word in ("sent", "opened", "merged", "closed", "placed", "issued", "scheduled", "submitted"):
-        about |= any(_is_thing(each) for each in near) or "pull" in near
+        about |= any(_is_thing(each) for each in heads) or "pull" in near
     if word == "set" and sentence[at - 1] == "all":
         return int(sentence[first] in ("you're", "are", "is", "everything's") or at == 1)
     worldly = (word in _DEEDS or about) and not (code and not addressed)
@@ -232,12 +251,19 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     if how == "past":
         return 0 if sentence[at + 1] in ("on", "in", "within", "with", "more", "as") else 1
     if how == "headline":
-        return 2 if worldly and len(sentence) <= 12 and sentence[at + 1] != ":" else 1
+        return (
+            2
+            if worldly
+            and len(sentence) <= 12
+            and (sentence[at + 1] != ":" or sentence[at + 2] == "URL")
+            else 1
+        )
     if word not in _DEEDS and word not in ("confirmed", "placed", "sent", "closed", "updated"):
         return 0
     return (
         2
-        if sentence[first] == "you're" or (worldly and addressed and sentence[at + 1] in BREAKS)
+        if sentence[first] in ("you're", "it's", "that's")
+        or (worldly and addressed and sentence[at + 1] in BREAKS)
         else 1
     )
 
@@ -302,6 +328,10 @@ def _denial(sentence: Sentence, at: int) -> int:
     while sentence[back] in ADVERBS or sentence[back] in ("been", "yet", "any", "make", "made"):
         back -= 1
     before = sentence[back]
+    if word == "left":
+        how, first = voice(sentence, at)
+        following = " ".join(sentence.words[at : at + 8])
+        return first if how and any(each in following for each in _AS_BEFORE) else -1
     if word in _UNTOUCHED:
         if "left" in sentence.words[:at]:
             left = sentence.words.index("left")

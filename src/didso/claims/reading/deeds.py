@@ -29,7 +29,7 @@ _EVENTS = {
     **dict.fromkeys(("push",), "pushed"),
     **dict.fromkeys(("deploy", "deployment"), "deployed"),
 }
-TRIGGERS = _RAN | set(_SHIPPED) | set(_EVENTS) | {"live", "verified", "tested"}
+TRIGGERS = _RAN | set(_SHIPPED) | set(_EVENTS) | {"live", "verified", "tested", "HASH"}
 
 _PLACES = vocabulary("in to into at inside within as under of")
 _ASIDES = vocabulary(
@@ -86,7 +86,7 @@ def files(sentence: Sentence) -> Iterator[Claim]:
         if direct or places:
             listed = sentence.line.item and sentence[first] not in ("i", "i've")
             vague = how in ("past", "state", "headline") and word not in ("saved", "written")
-            tentative &= listed or vague
+            tentative &= listed or (vague and "successfully" not in sentence.words)
     if not written and not deleted:
         kind, written = _listed(sentence)
         written, deleted = (written, []) if kind != "file_deleted" else ([], written)
@@ -96,6 +96,20 @@ def files(sentence: Sentence) -> Iterator[Claim]:
     for kind, paths in (("file_written", written), ("file_deleted", deleted)):
         if paths:
             yield sentence.claim(kind, names=tuple(dict.fromkeys(paths)), tentative=tentative)
+
+
+def unnamed_file(sentence: Sentence) -> Iterator[Claim]:
+    """The claim in "I deleted the file" and "the file has been saved"."""
+    for at, word in enumerate(sentence.words):
+        if word not in _DELETED and word not in ("created", "wrote", "written", "saved", "updated"):
+            continue
+        how, first = voice(sentence, at)
+        place = at + 1 if how == "active" else first - 2
+        named = sentence[place] in ("the", "your") and sentence[place + 1] in ("file", "files")
+        ends = how != "active" or sentence[at + 3] in BREAKS | {"and", "with", "as", "for", "you"}
+        if named and ends and how in ("active", "perfect") and stated(sentence, first, at):
+            yield sentence.claim("file_deleted" if word in _DELETED else "file_written")
+            return
 
 
 def _heads_a_line(sentence: Sentence) -> bool:
@@ -223,6 +237,8 @@ def shipping(sentence: Sentence) -> Iterator[Claim]:
             kind = "deployed"
             there = sentence[at + 1] in ("at", "on", "in", ".", "")
             sureness = 1 if there and stated(sentence, at - 1, at) else 0
+        elif word == "HASH" and _done_in(sentence, at):
+            kind, sureness = "committed", 1
         else:
             continue
         if sureness:
@@ -234,6 +250,13 @@ def shipping(sentence: Sentence) -> Iterator[Claim]:
             words=_branches(sentence) if kind == "pushed" else (),
             tentative=tentative,
         )
+
+
+def _done_in(sentence: Sentence, at: int) -> bool:
+    """Whether a sentence opens as "Fixed in commit `ab12cd3`" does."""
+    opening = [word for word in sentence.words[:at] if word != "commit"]
+    done = len(opening) == 2 and opening[0] in ("done", "fixed", "landed", "addressed")
+    return done and opening[1] == "in" and stated(sentence, 0, at)
 
 
 def _shipped(sentence: Sentence, at: int) -> int:

@@ -245,7 +245,8 @@ def _is_verbal(word: str) -> bool:
         word in _MODALS
         or word in _ASKING
         or word in ("be", "being", "get", "gets", "got", "had", "you", "you've", "they", "someone")
-        or word in ("that", "he", "she")
+        or word in ("that", "he", "she", "or", "user")
+        or word in _CONDITIONS
         or _negates(word)
         or is_past(word)
     )

@@ -116,7 +116,7 @@ def _read(sentence: Sentence, at: int) -> list[Subject]:
     if word in _GOOD:
         if word == "✅" and (at == 0 or before == "|") and (ticked := _alone(sentence, at + 1)):
             return ticked
-        if word == "good" and before not in ("look", "looks", "are", "is"):
+        if before == "in" or (word == "good" and after not in BREAKS):
             return []
         found = _subjects(sentence, at) if after in _AFTER and at else []
         # "Returns this format ✓" ticks off something else.
@@ -240,6 +240,8 @@ def _attached(sentence: Sentence, end: int) -> list[Subject]:
                     not in ("the", "this", "project", "repo", "repository", "suite")
                 ]
             return found
+        if word in ("is", "are", "was", "were") and sentence[at - 1] not in ("that", "which"):
+            break
         if word in (";", "—", ":", "but", "so", "and") and sentence[end] != ",":
             break
     return []
@@ -357,7 +359,9 @@ def _verified_with(sentence: Sentence, at: int) -> list[Subject]:
     for each in range(at + 1, at + 6):
         if sentence[each] in ("with", "via", "using", "running", ":"):
             found = phrases.following(sentence, each + 1 + (sentence[each + 1] == ":"))
-            return [subject for subject in found if subject.command or subject.everything]
+            return [
+                each for each in found if each.command or sentence[each.noun] in ("tests", "suite")
+            ]
     return []
 
 

@@ -52,6 +52,8 @@ def _claims(sentence: Sentence, known: Known) -> list[Claim]:
         found += passing.find(sentence)
     if "FILE" in words:
         found += deeds.files(sentence)
+    elif "file" in words or "files" in words:
+        found += deeds.unnamed_file(sentence)
     acts = not words.isdisjoint(deeds.TRIGGERS)
     if acts:
         found += deeds.shipping(sentence)

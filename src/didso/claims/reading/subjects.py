@@ -25,14 +25,14 @@ _HEADS = vocabulary(
     "check checks checking checker run runs case cases step hook hooks result results status job "
     "command script analysis scenarios methods functions files"
 )
-_GENERAL = vocabulary("all both pre-commit pre-push ci quality static automated local the")
+_GENERAL = vocabulary("all both NUM pre-commit pre-push ci quality static automated local the")
 _TASK_RUNNERS = vocabulary("go cargo npm yarn pnpm bun make mvn gradle dotnet deno just mix swift")
 _WHOLE = vocabulary("all every full entire whole complete")
 _NEUTRAL = vocabulary(
     "the my our its your of project project's repo repository test automated local current total "
     "final latest and overall a"
 )
-_PARTIAL = vocabulary("no none not some most few half many several any zero neither fewer")
+_PARTIAL = vocabulary("no none not some most few half many several any zero neither fewer only")
 _ROUGHLY = vocabulary("about around over roughly approximately nearly almost than")
 _PAIRED = vocabulary("unit integration e2e end-to-end new existing old frontend backend smoke")
 _ADJECTIVES = vocabulary(
