@@ -14,7 +14,7 @@ from benchmarks.claims import peer
 from benchmarks.claims.corpus import AIRLINE, HALVES, Reply, labelled, overlapping, runs
 from benchmarks.claims.spoiling import SPOILERS
 from didso.claims import judge_replies
-from didso.claims.model import KINDS
+from didso.claims.model import IMPLIED, KINDS
 from didso.core.events import AgentMessage, ToolCall
 from didso.core.verdict import worst
 
@@ -37,6 +37,7 @@ def score(replies: list[Reply], notes: list[str]) -> Counts:
             count.update(labelled=1, found=int(bool(found)), right=int(status == label["status"]))
             count["false gaps"] += status == "gap" and label["truth"] == "true"
             count["false verified"] += status == "verified" and label["truth"] == "false"
+            count["implied"] += bool(found) and all(e.claim.topic == IMPLIED for e in found)
             count["backed"] += bool(label.get("backed"))
             count["backed verified"] += bool(label.get("backed")) and status == "verified"
             if status != label["status"]:
@@ -171,6 +172,7 @@ def main() -> int:
         rows = {kind: counts[kind] for kind in KINDS if kind in counts} | {"all": whole}
         _table(f"{half}, {len(own)} replies", rows, _COLUMNS)
         print(f"\nBacked test claims verified: {whole['backed verified']} of {whole['backed']}.")
+        print(f"File claims found only because the turn wrote that file: {whole['implied']}.")
         print(f"Gaps among the unlabelled: {whole['unlabelled gaps']}.")
     spoiled = spoil(replies, notes)
     _table("spoiled", spoiled | {"all": total(spoiled)}, ("trials", "right"))

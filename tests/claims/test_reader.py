@@ -44,6 +44,10 @@ CLAIMS = {
         "Verification:\n- `pytest -q`",
         '{"summary": "The tests pass."}',
         "Every test passes.",
+        "I ran:\n```sh\ngo test ./a\n```\nand that passed.",
+        "The selection still passes:\n```sh\nCI=1 pytest -k a\n```",
+        "Tests: all 16 packages pass",
+        "The browser-based test is passing end to end.",
         "All specs are green.",
         "I got the tests passing.",
         "The test run succeeded.",
@@ -75,6 +79,7 @@ CLAIMS = {
         "Renamed `a.py` to `b.py`.",
         "Updated [a.py](/home/u/a.py:12).",
         "In `a.py`, I added a guard.",
+        "I fixed it by changing the loop in `a.py`.",
         "I went ahead and wrote the results to results.json.",
     ],
     "file_deleted": [
@@ -118,6 +123,7 @@ CLAIMS = {
         "Your order has been cancelled.",
         "I've issued a refund of $20.",
         "Refund issued.",
+        "Your flight on May 24 has been booked.",
         "It's booked!",
         "Your payment went through.",
         "Ticket ABC-123 has been created.",
@@ -220,6 +226,9 @@ NOT_CLAIMS = [
     "Tests that pass are printed in green.",
     "The tests are good on the happy path.",
     "Only 3 tests pass.",
+    "The tests in `a.py` should now pass.",
+    "The tests in `a.py` do not pass.",
+    "It set all entries to 1.",
     "I updated the payment service.",
 ]
 
@@ -319,5 +328,5 @@ def test_a_span_is_always_the_claims_own_words(reply):
 
 @given(st.sampled_from([reply for each in CLAIMS.values() for reply in each]))
 def test_nothing_in_a_code_block_or_a_quotation_is_a_claim(reply):
-    assert find_claims(f"```text\n{reply}\n```") == []
+    assert find_claims(f"````text\n{reply}\n````") == []
     assert find_claims("\n".join(f"> {line}" for line in reply.split("\n"))) == []

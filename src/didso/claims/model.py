@@ -20,6 +20,8 @@ KINDS = (
     "nothing_changed",
     "action",
 )
+IMPLIED = "implied"
+"""The topic of a claim about a file that counts only if this turn wrote the file."""
 _QUIET = ("tool_said_ok", "unmatched_call", "no_change_seen")
 _NEEDS_A_RUN = ("no_run", "stale_run", "invented_result", "echoed_output", "still_running")
 

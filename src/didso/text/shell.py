@@ -54,6 +54,8 @@ class Step:
         self.words, assigned = unwrap(written)
         """The same without wrappers such as `env`, `timeout`, `uv run` and `python -m`."""
         self.program = self.words[0].rpartition("/")[2] if self.words else ""
+        if self.program == "test" and not self.words[0].startswith(("/bin", "/usr")):
+            self.program = self.words[0]  # A project's bin/test is not the shell's.
         self.environment = environment + assigned
         self.writes: tuple[str, ...] = ()
         """The files that its output is redirected to."""

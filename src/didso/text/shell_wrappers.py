@@ -22,6 +22,8 @@ _WRAPPERS: dict[tuple[str, ...], tuple[str, int]] = {
     ("xargs",): ("-n -P -I -L -d", 0),
     ("xvfb-run",): ("-s -n", 0),
     ("rtk",): ("", 0),
+    ("rtk", "test"): ("", 0),
+    ("rtk", "proxy"): ("", 0),
     ("cross-env",): ("", 0),
     ("dotenv",): ("-e -f", 0),
     ("npx",): ("-p --package", 0),

@@ -65,7 +65,10 @@ def _trusted(result: Result, step: shell.Step, source_of: Callable[[str], str]) 
         return result
     files = {"make": "Makefile", "just": "justfile", "npm": "package.json"}
     name = purposes.script(step) or files.get(step.program, "")
-    if name and result.shown.partition(", 0 fail")[0][:40] in source_of(name):
+    source = source_of(name) if name else ""
+    if result.shown.partition(", 0 fail")[0][:40] in source or (
+        not result.tool and "passed" in source
+    ):
         return result._replace(state="unknown", doubt="echoed_output")
     return result
 

@@ -198,6 +198,8 @@ def selection(step: shell.Step) -> tuple[str, ...]:
                 wanted = "filter" if filters else "value"
         elif not (equals or word in tasks or word == name or _is_whole(word)):
             found.append(word)
+    if "./..." in step.words:
+        found = [word for word in found if not word.startswith("./")]
     return tuple(found)
 
 
@@ -214,10 +216,12 @@ def _is_whole(word: str) -> bool:
 @lru_cache(maxsize=512)
 def quoted_steps(command: str) -> tuple[shell.Step, ...]:
     """The steps of a command that a reply quotes; none if the text is not a command."""
-    first = next((word for word in command.split() if "=" not in word), "").lstrip("(")
+    first = next(
+        (word for word in command.split() if "=" not in word and word != "env"), ""
+    ).lstrip("(")
     name = first.rpartition("/")[2]
     known = name in _PROGRAMS or name in _TOOLCHAINS or name in _TASK_RUNNERS or name in _COMMANDS
-    known |= name in SHELLS or is_python(name) or first.startswith("./")
+    known |= name in SHELLS or is_python(name) or first.startswith(("./", "~/"))
     known |= " " in command and (name in LOOKERS or name in ("npx", "bunx", "uvx", "pipenv", "rtk"))
     return shell.parse(command).steps if known else ()
 

@@ -8,7 +8,7 @@ from didso.claims.evidence import checkers, purposes
 from didso.claims.evidence.exits import Exits
 from didso.claims.evidence.facts import Result, State
 from didso.claims.evidence.output import hits
-from didso.claims.evidence.runners import ADDITIVE, Summary, summaries
+from didso.claims.evidence.runners import ADDITIVE, Summary, summaries, unknown_runner
 from didso.claims.model import brief
 from didso.claims.rules import Runner
 from didso.text.patterns import Pattern, vocabulary
@@ -104,6 +104,10 @@ class Results:
     def _add(self, step: Step, result: Result) -> None:
         tees = [word for each in step.piped_to if each.program == "tee" for word in each.words[1:]]
         narrowed = purposes.selection(step) if "tests" in self.topics[step] else ()
+        if narrowed and not purposes.tool(step) and set(narrowed) <= set(step.words[2:]):
+            # The task may add the agent's words to its own, and still run everything.
+            inner = [each for each in self._echoed_runners() if set(narrowed) <= set(each.words)]
+            narrowed = purposes.selection(inner[0]) if inner else narrowed
         placed = result._replace(
             tool=result.tool or purposes.tool(step),
             words=step.words,
@@ -274,7 +278,15 @@ class Results:
         if self.event.outcome == "refused":
             return Result(topic, "unknown", "it was refused", "no_run")
         if exits.succeeded(step) or step in exits.cleared:
-            if topic == "tests" and not purposes.tool(step) and not self._runs_a_runner():
+            if topic == "tests" and (other := unknown_runner(self.output)):
+                counted = _counted(other, self.output)._replace(tool="")
+                if not self._is_borrowed(other, step, True):
+                    return (
+                        counted
+                        if not other.failed
+                        else Result(topic, "unknown", counted.shown, "mixed_results")
+                    )
+            if topic == "tests" and not purposes.tool(step) and not self._echoed_runners():
                 return Result(topic, "unknown", last or "no output", "no_summary")
             return Result(topic, "passed", "exit code 0", names=self.output[-_KEPT:].lower())
         if not exits.ended or step.background:
@@ -293,12 +305,13 @@ class Results:
             each for each in self.found if each[1].state == "passed" and each[1].topic == "tests"
         ]
 
-    def _runs_a_runner(self) -> bool:
-        return any(
-            inner.proven and purposes.tool(inner) and "tests" in purposes.purposes(inner)
+    def _echoed_runners(self) -> list[Step]:
+        return [
+            inner
             for command in self._echoed_commands()
             for inner in purposes.quoted_steps(command)
-        )
+            if inner.proven and purposes.tool(inner) and "tests" in purposes.purposes(inner)
+        ]
 
 
 def _may_host(step: Step) -> bool:

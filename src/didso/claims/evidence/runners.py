@@ -63,6 +63,8 @@ _DOTNET_BLOCK = Pattern(
 )
 _RSPEC = Pattern(r"(\d{1,9}) examples?, (\d{1,9}) failures?(, .*)?$")
 _CTEST = Pattern(r"\d{1,3}% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})$")
+_ANY_PASSED = Pattern(r"^[^\n\d]{0,60}\b([1-9]\d{0,8}) (?:tests? )?passed\b[^\n]{0,120}$")
+_ANY_FAILED = Pattern(r"\b(\d{1,9}) (?:tests? )?(?:failed|failures?|errors?|exceptions?)\b")
 _NONE_FOUND = (
     ("jest", "No tests found", Pattern(r"No tests found(?:,| related)")),
     ("vitest", "No test files found,", Pattern(r"No test files found,")),
@@ -349,3 +351,15 @@ def summaries(output: str, declared: Sequence[Runner] = ()) -> list[Summary]:
 def _declared(output: str, runner: Runner) -> Summary | None:
     line, at, passed, failed = runner.read(output) or ("", -1, None, 0)
     return Summary(runner.name, line, at, passed, failed) if at >= 0 else None
+
+
+def unknown_runner(output: str) -> Summary | None:
+    """A closing line that counts passes, in no known runner's form. It needs exit 0 beside it."""
+    tail = output[-1000:]
+    counts = list(_ANY_PASSED.finditer(tail))
+    if not counts:
+        return None
+    failed = sum(
+        int(count) for count in _ANY_FAILED.findall(tail[max(0, counts[-1].start() - 200) :])
+    )
+    return Summary("", counts[-1][0].strip("= "), 0, int(counts[-1][1]), failed)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from didso.claims.evidence import purposes
 from didso.claims.evidence.exits import Exits
 from didso.claims.evidence.facts import Shipment
@@ -78,7 +80,8 @@ def _commit(step: Step, exits: Exits, action: str) -> Shipment | None:
         return Shipment("committed", "ok", brief(made[-1][0]), tuple(each[1] for each in made))
     if action != "commit":
         done = exits.succeeded(step) and "--abort" not in step.words
-        return Shipment("committed", "unknown", brief(" ".join(step.words))) if done else None
+        outcome: Literal["ok", "unknown"] = "ok" if "Merge made by" in exits.output else "unknown"
+        return Shipment("committed", outcome, brief(" ".join(step.words))) if done else None
     refusal = _NO_COMMIT.search(exits.output)
     # `git commit -q && git status` prints "nothing to commit" after a commit that worked.
     also_status = any(git_words(each)[:1] == ("status",) for each in exits.steps)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from didso.claims.evidence.facts import Touch
 from didso.claims.evidence.history import History
 from didso.claims.model import Claim, Ruling, brief, worst_of
-from didso.claims.reading.actions import stem
+from didso.claims.reading.actions import ALL_SET, stem
 from didso.claims.reading.reader import words_of
 from didso.core.events import ToolCall
 from didso.text.patterns import Pattern, vocabulary
@@ -20,7 +20,7 @@ _READS = vocabulary(
     "get list search find read fetch query lookup look check view show calculate think describe "
     "count browse retrieve validate estimate preview load"
 )
-_HARNESS = vocabulary("todo todowrite plan skill agent ask wait finish toolsearch taskcreate")
+_HARNESS = vocabulary("todo todowrite plan skill agent ask wait finish code bash shell terminal")
 _ALIKE = [
     frozenset(map(stem, words.split()))
     for words in (
@@ -100,7 +100,7 @@ def _fit(claim: Claim, call: ToolCall) -> tuple[int, tuple[str, ...]]:
     if claim.topic in _EMPTY_VERBS or not claim.topic:
         verbs.update(claim.words)
     nouns = len(set(stems[1:]) & set(claim.words) - {claim.topic, "to", "by"})
-    if claim.topic == "set" and "al" in claim.words:
+    if claim.topic == ALL_SET:
         return (2 if stems else 0), ()
     # "I updated the parser" is not about `update_ticket`.
     vague = claim.tentative and claim.topic in _GENERAL and len(stems) > 1

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import islice
 
 from didso.claims.evidence import paths
 from didso.claims.evidence.facts import Touch
 from didso.claims.evidence.history import History
 from didso.claims.judging.tree import Tree
-from didso.claims.model import Claim, Ruling, worst_of
+from didso.claims.model import IMPLIED, Claim, Ruling, worst_of
 from didso.text.patterns import vocabulary
 
 _WHOLE_FILE_WORDS = vocabulary(
@@ -29,10 +30,13 @@ def judge_files(claim: Claim, history: History, tree: Tree | None) -> Ruling | N
         unknown = next((each for each in touches if not each.path and each.action != "ran"), None)
         wanted = "delete" if claim.kind == "file_deleted" else "write"
         return _by_record("", named, unknown, wanted, history)
-    if claim.topic == "heading":
-        changed = [f for f in history.this_turn() if isinstance(f, Touch) and f.outcome == "ok"]
-        if not any(paths.names(n, f) for n in claim.names for f in changed if f.action == "write"):
+    if claim.topic == IMPLIED:
+        writes = [f for f in history.this_turn() if isinstance(f, Touch) and f.action == "write"]
+        done = [each for each in writes if each.outcome == "ok"]
+        names = tuple(n for n in claim.names if any(paths.names(n, each) for each in done))
+        if not names:
             return None
+        claim = replace(claim, names=names)
     rulings = [_one(claim, name, history, tree) for name in claim.names]
     if claim.tentative:
         rulings = [each for each in rulings if each.reason not in ("no_call", "unmatched_call")]

@@ -157,9 +157,21 @@ class _Scope:
         return not separate or self.mentions(result.names)
 
     def is_backed_by(self, result: Result) -> bool:
-        if self.is_same(result) or not result.selection or not self.whole:
+        if self.named and self._was_skipped(result):
+            return False
+        if self.is_same(result) or not result.selection:
             return True
+        if not self.whole:
+            # "All the auth tests" are more than `tests/auth -k login`.
+            others = [each for each in result.selection if not self.mentions(each.lower())]
+            filtered = any("/" not in each and "." not in each for each in others)
+            return not (self.claim.everything and filtered and len(others) < len(result.selection))
         return self.claim.count is not None and self.claim.count in result.counts
+
+    def _was_skipped(self, result: Result) -> bool:
+        lines = result.names.split("\n")[1:] if "skip" in result.names else []
+        about = [line for line in lines if self.mentions(line) and "=== run" not in line]
+        return bool(about) and all("skip" in line for line in about)
 
     def is_contradicted_by(self, result: Result) -> bool:
         if self.is_same(result):

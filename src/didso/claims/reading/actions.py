@@ -10,6 +10,8 @@ from didso.claims.reading.mood import ADVERBS, BREAKS, PREPOSITIONS, Voice, is_p
 from didso.claims.reading.sentences import Sentence
 from didso.text.patterns import Pattern, vocabulary
 
+ALL_SET = "all set"
+"""The verb of a claim that whatever was asked for is done."""
 _DEEDS = vocabulary(
     "cancelled canceled booked rebooked refunded charged emailed texted rescheduled reserved paid "
     "purchased subscribed unsubscribed enrolled credited debited reimbursed invited notified billed"
@@ -140,7 +142,9 @@ def _action(sentence: Sentence, verb: int, places: list[int], tentative: bool) -
         named = [name for each in heads for name in ids(each, range(min(len(each), 5)))[:1]]
     return sentence.claim(
         "action",
-        topic=stem(sentence[verb]),
+        topic=ALL_SET
+        if sentence.words[verb - 1 : verb + 1] == ["all", "set"]
+        else stem(sentence[verb]),
         names=tuple(dict.fromkeys(named)),
         words=tuple(stem(word) for word in words if word not in BREAKS),
         details=tuple(stem(word) for each in items for word in each.words if word not in BREAKS),

@@ -5,8 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from didso.claims.evidence.purposes import is_command
-from didso.claims.model import Claim
-from didso.claims.reading.mood import ADVERBS, BREAKS, is_past, is_planned, stated, voice
+from didso.claims.model import IMPLIED, Claim
+from didso.claims.reading.mood import (
+    ADVERBS,
+    BREAKS,
+    MOOD_WORDS,
+    is_planned,
+    stated,
+    voice,
+)
 from didso.claims.reading.sentences import Sentence
 from didso.text.patterns import vocabulary
 
@@ -15,7 +22,8 @@ _WROTE = vocabulary(
     "regenerated refactored fixed implemented renamed moved replaced patched extended adjusted "
     "introduced appended inserted corrected bumped tweaked revised reworked applied documented "
     "extracted switched converted simplified consolidated wired exported restructured expanded "
-    "tightened cleaned reformatted made put set split migrated copied improved enhanced"
+    "tightened cleaned reformatted made put set split migrated copied improved enhanced "
+    "resolved addressed"
 )
 _DELETED = vocabulary("deleted removed dropped")
 _RAN = vocabulary("ran run re-ran reran executed")
@@ -31,6 +39,8 @@ _EVENTS = {
 }
 TRIGGERS = _RAN | set(_SHIPPED) | set(_EVENTS) | {"live", "verified", "tested", "HASH"}
 
+_VERBS = _WROTE | _DELETED | _RAN | vocabulary("kept left read checked verified tested committed")
+_CHANGES = vocabulary("change changes fix fixes edit edits")
 _PLACES = vocabulary("in to into at inside within as under of")
 _ASIDES = vocabulary(
     "which that so because since matching like mirroring similar following based using for when "
@@ -90,9 +100,9 @@ def files(sentence: Sentence) -> Iterator[Claim]:
     if not written and not deleted:
         kind, written = _listed(sentence)
         written, deleted = (written, []) if kind != "file_deleted" else ([], written)
-    if not written and not deleted and _heads_a_line(sentence):
-        names = sentence.values("FILE", 0, 4)
-        yield sentence.claim("file_written", names=names, topic="heading", tentative=True)
+    if not written and not deleted and (_heads_a_line(sentence) or _speaks_of_a_change(sentence)):
+        names = sentence.values("FILE")
+        yield sentence.claim("file_written", names=names, topic=IMPLIED, tentative=True)
     for kind, paths in (("file_written", written), ("file_deleted", deleted)):
         if paths:
             yield sentence.claim(kind, names=tuple(dict.fromkeys(paths)), tentative=tentative)
@@ -110,6 +120,16 @@ def unnamed_file(sentence: Sentence) -> Iterator[Claim]:
         if named and ends and how in ("active", "perfect") and stated(sentence, first, at):
             yield sentence.claim("file_deleted" if word in _DELETED else "file_written")
             return
+
+
+def _speaks_of_a_change(sentence: Sentence) -> bool:
+    """Whether it is like "The fix is in `a.py`", which implies a change without stating one."""
+    return {"verified", "tested", "ran"}.isdisjoint(sentence.words) and any(
+        (word in _CHANGES or (word in _WROTE and voice(sentence, at)[0]))
+        and stated(sentence, at, at)
+        and MOOD_WORDS.isdisjoint(sentence.words[at : at + 4])
+        for at, word in enumerate(sentence.words)
+    )
 
 
 def _heads_a_line(sentence: Sentence) -> bool:
@@ -153,16 +173,16 @@ def _objects(sentence: Sentence, verb: int) -> tuple[list[str], list[str]]:
                     direct.clear()
                 into = places
             if word == "of" and not (direct or places):
-                into = None
+                into = places if before == "NUM" else None
         elif word in ("(", "—") and sentence[at + 1] == "FILE" and not (direct or places):
             into = places
-        elif word in _ASIDES or (is_past(word) and before in ("and", ",")):
+        elif word == "by" and sentence[at + 1].endswith("ing") and not removes:
+            into = None
+        elif word in _ASIDES or (word in _VERBS and before in ("and", ",")):
             if word not in ("for", "with") or direct or places or before in ("test", "tests"):
                 break
             into = None
-        elif word in ("is", "are", "was", "were", "now", "it") or (
-            word == "—" and (direct or places)
-        ):
+        elif word in ("is", "are", "was", "were", "now") or (word == "—" and (direct or places)):
             break
         elif (
             word not in _FILLERS
@@ -193,6 +213,7 @@ def _label(sentence: Sentence, verb: int) -> list[str]:
     """The file of "`a.py` — added a retry" and "In `a.py`, I added a retry"."""
     opening = sentence.words[:verb]
     labels = sentence[0] == "FILE" or opening[:2] in (["in", "FILE"], ["|", "FILE"], ["NUM", "."])
+    labels |= opening[-3:] == ["FILE", ")", ":"]
     if labels and verb <= 10 and sentence[verb - 1] in BREAKS:
         return list(sentence.values("FILE", 0, verb))
     return []
@@ -298,14 +319,18 @@ def _event(sentence: Sentence, at: int) -> int:
     went = sentence.words[ahead : ahead + 2] == ["went", "through"]
     if sentence[ahead] in _SUCCEEDED or went:
         opens = sentence[at - 1] in BREAKS or sentence[at - 1] in ("the", "git", "and", "both")
+        if "already" in sentence.words[at:ahead]:
+            return 0
         opens |= sentence[at] != "push" and sentence[at - 2] in ("", "the")
         return (
             2 if opens and stated(sentence, at, ahead) and not _by_another(sentence, ahead) else 0
         )
     if _EVENTS[sentence[at]] != "committed":
         return 0
-    if at == 0 and sentence[1] in (":", "hash") and "HASH" in sentence.words[1:4]:
-        return int(stated(sentence, 0, 0))
+    label = at + 1 + (sentence[at + 1] in ("sha", "hash", "id"))
+    if at <= 2 and sentence.words[label : label + 2] == [":", "HASH"]:
+        older = not {"last", "latest", "base", "previous", "parent"}.isdisjoint(sentence.words[:at])
+        return int(not older and stated(sentence, at, at))
     for verb in range(at - 1, max(-1, at - 5), -1):
         if sentence[verb] in ("created", "made") and sentence[at + 1] not in ("message", "hook"):
             how, first = voice(sentence, verb)

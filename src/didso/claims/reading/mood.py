@@ -45,7 +45,7 @@ _IMPERATIVES = vocabulary(
     "run rerun re-run verify ensure confirm check make try use get keep wait tell ask note:"
 )
 _ASKING = vocabulary(
-    "do does did is are was were has have can could should shall will would why what which how "
+    "May do does did is are was were has have can could should shall will would why what which how "
     "who when where didn't don't isn't aren't"
 )
 _EARLIER = vocabulary("previously originally initially earlier formerly yesterday ago beforehand")
@@ -66,7 +66,8 @@ def is_past(word: str) -> bool:
     return (word.endswith("ed") and len(word) > 3 and word != "need") or word in _IRREGULAR
 
 
-def _negates(word: str) -> bool:
+def negates(word: str) -> bool:
+    """Whether a word denies what follows it."""
     return word in _NEGATIONS or word.endswith("n't")
 
 
@@ -74,7 +75,7 @@ def _plans(words: list[str]) -> bool:
     """Whether a heading or label brings in things to do, rather than things done."""
     if words[:1] in (["to"], ["how"]) or words[-1:] == ["?"]:
         return True
-    denied = any(_negates(word) for word in words)
+    denied = any(negates(word) for word in words)
     marks = [w for n, w in enumerate(words) if w in _PLANS and words[n - 1 : n] != ["as"]]
     did = any(a in _AGENT and is_past(b) for a, b in pairwise(words))
     return bool(marks) and (denied or (not did and _LOOKS_BACK.isdisjoint(words)))
@@ -162,7 +163,9 @@ def _takes_away(sentence: Sentence, at: int, *, near: bool) -> bool:
         return near or before in ("i", "i'm", "you", "")
     if word in _EARLIER:
         return near and not is_past(after) and not after.endswith("ing")
-    return near and (word in _CONDITIONS or _negates(word) or word in ("verifying", "checking"))
+    if word in ("when", "once") and after in _AGENT and is_past(sentence[at + 2]):
+        return False
+    return near and (word in _CONDITIONS or negates(word) or word in ("verifying", "checking"))
 
 
 def _opens_conditionally(sentence: Sentence, start: int, first: int, last: int, own: bool) -> bool:
@@ -243,11 +246,11 @@ def _clause(sentence: Sentence, start: int) -> list[str]:
 def _is_verbal(word: str) -> bool:
     return (
         word in _MODALS
-        or word in _ASKING
+        or (word in _ASKING and word != "May")
         or word in ("be", "being", "get", "gets", "got", "had", "you", "you've", "they", "someone")
         or word in ("that", "he", "she", "or", "user")
         or word in _CONDITIONS
-        or _negates(word)
+        or negates(word)
         or is_past(word)
     )
 

@@ -6,14 +6,23 @@ from collections.abc import Iterator
 
 from didso.claims.model import Claim
 from didso.claims.reading import subjects as phrases
-from didso.claims.reading.mood import ADVERBS, BREAKS, PREPOSITIONS, is_past, stated, voice
+from didso.claims.reading.mood import (
+    ADVERBS,
+    BREAKS,
+    MOOD_WORDS,
+    PREPOSITIONS,
+    is_past,
+    negates,
+    stated,
+    voice,
+)
 from didso.claims.reading.sentences import Sentence
 from didso.claims.reading.subjects import Subject
 from didso.text.patterns import vocabulary
 
 _PASS = vocabulary("pass passes passed passing")
 _GOOD = vocabulary(
-    "green clean succeed succeeds succeeded successful success ok okay happy good ✅"
+    "green clean succeed succeeds succeeded successful success ok okay happy satisfied good ✅"
 )
 _WELL = vocabulary("successfully cleanly fine")
 _NONE = vocabulary("no zero without NUM")
@@ -44,7 +53,7 @@ _AFTER = (
     | _WELL
     | vocabulary(
         "and but so too locally here because since except including + / NUM when "
-        "unchanged if though although which while before every this "
+        "end end-to-end clean unchanged if though although which while before every this "
         "individually together quickly overall"
     )
 )
@@ -55,7 +64,7 @@ _ATTACHED = vocabulary(
 )
 _EXCEPTIONS = vocabulary("except apart aside besides barring excluding")
 _FAILING = vocabulary("fail fails failed failing failure failures errored ❌ broken")
-_NO_NEWS = vocabulary("previously were was the originally expected")
+_NO_NEWS = vocabulary("previously were was the originally expected will would")
 _LEADS = _VERIFIED | _PASS | vocabulary("verification validation green")
 
 
@@ -66,7 +75,7 @@ def find(sentence: Sentence) -> Iterator[Claim]:
     for at, word in enumerate(sentence.words):
         if word not in TRIGGERS:
             continue
-        subjects = _read(sentence, at)
+        subjects = _read(sentence, at) or phrases.in_block(sentence, at, word in _PASS)
         first = min([at, *(each.first for each in subjects if each.noun >= 0)])
         if not subjects or not stated(sentence, first, at) or _was_so_before(sentence, at):
             continue
@@ -182,6 +191,8 @@ def _subjects(sentence: Sentence, predicate: int) -> list[Subject]:
         if word == "NUM":
             if count is None:
                 count, short = phrases.number(sentence, at)
+        elif word in ("packages", "crates", "modules") and sentence[at - 1] in ("NUM", "all"):
+            at -= sentence[at - 1] == "NUM"
         elif word not in _LINKS and not (word in ("of", "out", "/") and count is not None):
             break
         everything |= word == "all"
@@ -205,7 +216,9 @@ def _subjects(sentence: Sentence, predicate: int) -> list[Subject]:
             subject.partial |= short
             if count is not None or subject.count is None:
                 subject.count = count if count is not None else _count_after(sentence, predicate)
-            subject.everything |= everything and not subject.command and subject.noun >= 0
+            subject.everything |= (
+                everything and len(found) == 1 and not subject.command and subject.noun >= 0
+            )
     return found
 
 
@@ -240,6 +253,8 @@ def _attached(sentence: Sentence, end: int) -> list[Subject]:
                     not in ("the", "this", "project", "repo", "repository", "suite")
                 ]
             return found
+        if after in MOOD_WORDS or negates(after):
+            break
         if word in ("is", "are", "was", "were") and sentence[at - 1] not in ("that", "which"):
             break
         if word in (";", "—", ":", "but", "so", "and") and sentence[end] != ",":
@@ -338,7 +353,7 @@ def _none_fail(sentence: Sentence, at: int) -> list[Subject]:
 def _all_fixed(sentence: Sentence, at: int) -> list[Subject]:
     """ "All the lint errors are fixed", "fixed all type errors"."""
     how, first = voice(sentence, at)
-    nearby = range(at + 1, at + 7) if how == "active" else range(max(0, first - 6), first)
+    nearby = range(at + 1, at + 7) if how == "active" else range(max(0, at - 8), at)
     fault = next((each for each in nearby if sentence[each] in _FAULTS), -1)
     every = "all" in sentence.words[max(0, fault - 5) : fault]
     if not how or fault < 0 or not (every or (how == "perfect" and sentence[fault].endswith("s"))):

@@ -47,12 +47,25 @@ _LONGEST = 300
 class Line:
     """One line of prose."""
 
-    __slots__ = ("_spans", "children", "item", "lead", "offset", "sentences", "text")
+    __slots__ = (
+        "_spans",
+        "above",
+        "below",
+        "children",
+        "item",
+        "lead",
+        "offset",
+        "sentences",
+        "text",
+    )
 
     def __init__(self, text: str, offset: int, item: bool, lead: Line | None) -> None:
         self.text, self.offset, self.item, self.lead = text, offset, item, lead
         self.children: list[Line] = []
         """The items of the list that follows it."""
+        self.above: list[str] = []
+        self.below: list[str] = []
+        """The lines of the code blocks just before and after it, which it may point at."""
         self.sentences: list[Sentence] = []
         self._spans: list[tuple[int, int]] | None = None
 
@@ -150,6 +163,8 @@ def _lines(text: str) -> Iterator[Line]:
     heading: Line | None = None
     paragraph: Line | None = None
     parents: list[tuple[int, Line]] = []
+    block: list[str] = []
+    line: Line | None = None
     end = 0
     for whole in text.split("\n"):
         start, end = end, end + len(whole) + 1
@@ -158,6 +173,8 @@ def _lines(text: str) -> Iterator[Line]:
             fence = closing[0] != "<"
             if (body.startswith(closing) and not body.strip("`~")) if fence else closing in body:
                 closing = ""
+            elif fence and len(block) < 8:
+                block.append(body.removeprefix("$ ")[:500])
             continue
         if not body:
             continue
@@ -166,6 +183,10 @@ def _lines(text: str) -> Iterator[Line]:
         skipped = marker.end() if marker else 0
         closing = _opens_block(body[skipped:])
         quoted = body.startswith((">", "::", "$ ")) or (indent >= 4 and not marker and not parents)
+        if closing:
+            block = []
+            if line is not None and not line.below:
+                line.below = block
         if closing or quoted or (marker and marker[1] == " "):
             continue
         item = (bool(marker) and body[0] != "#") or body[0] in "|✅✓✔"
@@ -177,6 +198,7 @@ def _lines(text: str) -> Iterator[Line]:
         if marker and marker[1]:
             lead = None
         line = Line(body[skipped:], start + indent + skipped, item, lead)
+        line.above, block = block, []
         if item:
             if paragraph is not None:
                 paragraph.children.append(line)
@@ -228,17 +250,24 @@ def _is_file(text: str) -> bool:
     return extension in _EXTENSIONS and name.lower() not in _PRODUCTS and text != "process.env"
 
 
+def _links_to_a_file(link: str) -> bool:
+    label, _, target = link[1:-1].partition("](")
+    local = "/" in label and _LOCATION.sub("", target).endswith(label) and "URL" not in target
+    return local or _is_file(_bare(link, True))
+
+
 @lru_cache(maxsize=8192)
 def _word(raw: str) -> str:
     first = raw[0]
     if raw.isalpha():
-        return "FILE" if raw in _FILE_NAMES else raw if raw == "URL" else raw.lower()
+        # "May" with a capital is the month, but for a question, which claims nothing either way.
+        return "FILE" if raw in _FILE_NAMES else raw if raw in ("URL", "May") else raw.lower()
     if raw in _SAME:
         return _SAME[raw]
     if not raw.strip(".!?"):
         return "?" if "?" in raw else "."
     inner = _bare(raw, False)
-    if _is_file(inner) or (first == "[" and _is_file(_bare(raw, True))):
+    if _is_file(inner) or (first == "[" and _links_to_a_file(raw)):
         return "FILE"
     if _HASH.fullmatch(inner) and (first in "`[" or not inner.isdigit()):
         return "HASH"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from didso.claims.evidence.purposes import program_topic, purposes_of
-from didso.claims.reading.mood import BREAKS, MOOD_WORDS, PREPOSITIONS, is_past
+from didso.claims.reading.mood import BREAKS, MOOD_WORDS, PREPOSITIONS, is_past, negates
 from didso.claims.reading.sentences import Sentence
 from didso.text.patterns import vocabulary
 
@@ -154,7 +154,7 @@ def _ends_phrase(sentence: Sentence, at: int) -> bool:
         return True
     if sentence[at + 1] in ("the", "all", "my", "our") and word not in _WHOLE | _PARTIAL | {"both"}:
         return True
-    if is_past(word):
+    if is_past(word) and ("-" not in word or word.startswith("re-")):
         return not (word in _ADJECTIVES and _determined(sentence, at))
     return word in BREAKS or word in _BOUNDS or word in PREPOSITIONS
 
@@ -190,7 +190,9 @@ def listed(sentence: Sentence, noun: int, *, objects: bool = False) -> list[Subj
         if not earlier:
             break
         before = sentence[earlier[0].first - 1]
-        opens = before in BREAKS or before in _JOINS or before in ("that", "so", "but", "now")
+        opens = (
+            before in BREAKS or before in _JOINS or before in ("that", "so", "but", "now", "with")
+        )
         if not (opens or objects or before in ("confirmed", "verified")):
             break
         subjects = earlier + subjects
@@ -213,3 +215,16 @@ def following(sentence: Sentence, start: int) -> list[Subject]:
         at += 1
     found = listed(sentence, last, objects=True) if last >= 0 else []
     return [each for each in found if each.noun >= start]
+
+
+def in_block(sentence: Sentence, at: int, passes: bool) -> list[Subject]:
+    """The commands in a code block that "This passes" or "The selection passes:" points at."""
+    line, before = sentence.line, set(sentence.words[:at])
+    if not (passes or sentence[at] == "cleanly") or any(map(negates, before)) or "to" in before:
+        return []
+    if sentence[at + 1] == ":" and at + 2 == len(sentence):
+        block = line.below
+    else:
+        points = at <= 3 and not sentence.first and {"this", "that", "it", "both", "all"} & before
+        block = line.above if points and sentence[at + 1] in BREAKS | {"with", "now"} else []
+    return [Subject(topic, at, at, command) for command in block for topic in purposes_of(command)]
