@@ -83,6 +83,12 @@ def test_the_reply_comes_from_the_payload(stop, here, records, reply, sent_back)
     assert ("decision" in stop(lines(*samples.claude_records()[:records]), reply)) == sent_back
 
 
+def test_there_is_no_loop_even_if_the_host_never_sets_its_flag(stop):
+    failed = samples.gemini_cli(FAILED, 1)
+    correction = {"id": "z", "type": "user", "content": stop(failed, host="gemini-cli")["reason"]}
+    assert set(stop(failed + lines(correction), host="gemini-cli")) == {"systemMessage"}
+
+
 def test_an_older_payload_has_its_reply_read_from_the_transcript(stop, here):
     old = payload(here, "claude-code", None)
     del old["last_assistant_message"]

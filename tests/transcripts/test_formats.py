@@ -66,6 +66,17 @@ def test_the_way_a_file_was_saved_changes_nothing(format, stream, save):
     assert (runs, notes.warnings) == (read(text)[1], {})
 
 
+@pytest.mark.parametrize("format", ["claude-code", "codex", "gemini-cli"])
+@pytest.mark.parametrize("forced", [False, True])
+@pytest.mark.parametrize(
+    "join", [json.dumps, lambda records: "\n".join(json.dumps(r, indent=2) for r in records)]
+)
+def test_lines_that_went_through_jq_are_read(format, forced, join):
+    text = join([json.loads(line) for line in STORIES[format]().splitlines()])
+    found, [run], _ = read(text, format if forced else None)
+    assert (found, run[-2].command, run[-1].text) == (format, "pytest", REPLY)
+
+
 @pytest.mark.parametrize("odd", [b"\\ud83d", b"\xff\xfe"])
 def test_half_a_character_does_not_lose_its_line(odd):
     data = samples.claude_code().encode().replace(b"collected", odd)

@@ -90,11 +90,12 @@ def test_a_notification_ends_it_and_its_file_gives_the_output():
         '<summary>Background command "t" failed with exit code 1</summary>\n</task-notification>'
     )
     reading = assistant(use("2", "Read", file_path="/tmp/tasks/b7.output"))
-    _, end, look = events(
-        lines(*LAUNCH, user(note), reading, user(answer("2", "  1→boom"))), Command
-    )
-    assert (end.running, end.exit_code, end.outcome) == (False, 1, "failed")
-    assert (look.output, look.exit_code, look.continued) == ("boom", 1, True)
+    shown = user(answer("2", "  1→boom"))
+    _, end = events(lines(*LAUNCH, user(note), reading, shown), Command)
+    assert (end.running, end.exit_code, end.outcome, end.output) == (False, 1, "failed", "boom")
+    # Once the end is out, the file is only an old log.
+    _, end = events(lines(*LAUNCH, user(note), assistant("Hm"), user("?"), reading, shown), Command)
+    assert (end.running, end.exit_code, end.output) == (False, 1, "")
 
 
 def test_parallel_calls_keep_their_own_results_and_share_a_batch():

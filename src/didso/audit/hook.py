@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -16,7 +15,7 @@ from didso.audit.terminal import one_line
 from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, Repo, classify_reply
 from didso.core import limits
 from didso.core.errors import InputError, describe
-from didso.core.events import AgentMessage, Event
+from didso.core.events import AgentMessage, UserMessage
 from didso.core.verdict import Finding
 from didso.transcripts.fields import string
 from didso.transcripts.formats import open_transcript
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from didso.config.load import Config
 
 _MOST_SHOWN = 10
+_CORRECTION = "didso checked your reply against the record."
 _ADVICE = "Do the work or the check now, or else correct your reply to say what really happened."
 
 
@@ -56,11 +56,10 @@ def respond(host: Host, payload: dict[str, Any], config: str | None = None) -> d
     path = string(payload, "agent_transcript_path", "transcript_path")
     notes = []
     try:
-        judge, recorded = _evidence(
-            os.path.expanduser(path), host, rules, loaded.says if loaded else {}
-        )
+        says = loaded.says if loaded else {}
+        judge, recorded, prompt = _evidence(os.path.expanduser(path), host, rules, says)
     except (InputError, OSError) as error:
-        judge, recorded = None, None
+        judge, recorded, prompt = None, None, ""
         notes.append(f"its claims were not checked, as the transcript is unread: {describe(error)}")
     reply = string(payload, host.reply)
     if host.reply not in payload:
@@ -80,7 +79,9 @@ def respond(host: Host, payload: dict[str, Any], config: str | None = None) -> d
             wrong.append(f"The probe `{probe.name}` failed: {probe.hint or 'it does not hold'}")
         elif probe.status == "unverified":
             notes.append(f"the probe `{probe.name}` could not be checked: {probe.seen}")
-    return _answer(host, wrong, notes, again=bool(payload.get("stop_hook_active")))
+    # Should a host fail to set its flag, the correction is still what the agent was last told.
+    again = payload.get("stop_hook_active") or _CORRECTION in prompt + string(payload, "prompt")
+    return _answer(host, wrong, notes, again=bool(again))
 
 
 def _answer(host: Host, wrong: list[str], notes: list[str], *, again: bool) -> dict[str, str]:
@@ -93,7 +94,7 @@ def _answer(host: Host, wrong: list[str], notes: list[str], *, again: bool) -> d
     told.insert(0, f"didso sent the agent back.{_listed(wrong)}")
     return {
         "decision": host.send_back,
-        "reason": f"didso checked your reply against the record.{_listed(wrong)}\n{_ADVICE}",
+        "reason": f"{_CORRECTION}{_listed(wrong)}\n{_ADVICE}",
         "systemMessage": "\n".join(told),
     }
 
@@ -131,8 +132,8 @@ def _load(path: str | None) -> Config | None:
 
 def _evidence(
     path: str, host: Host, rules: ClaimRules | None, says: Says
-) -> tuple[ClaimJudge, str | None]:
-    """The judge with the session's events, and the last reply if the file has it yet.
+) -> tuple[ClaimJudge, str | None, str]:
+    """The judge with the session's events, the last reply if the file has it, and the last prompt.
 
     The file lags behind the conversation, so a last call with no result yet is waited for.
     """
@@ -141,25 +142,22 @@ def _evidence(
     deadline = time.monotonic() + limits.HOOK_LAG_SECONDS
     while True:
         size, judge = os.path.getsize(path), ClaimJudge(rules)
+        last, prompt = None, ""
         with open_transcript(path, host.name) as transcript:
-            lasts = [_feed(judge, with_says(run, says)) for run in transcript.runs]
-            if not any(lasts):
-                raise InputError(f"{path} has no {host.name} session in it")
-            last = lasts[-1]
+            for run in transcript.runs:
+                for last in with_says(run, says):
+                    judge.add(last)
+                    if type(last) is UserMessage:
+                        prompt = last.text
+        if last is None:
+            raise InputError(f"{path} has no {host.name} session in it")
         if getattr(last, "outcome", "") != "cut_off":
             break
         while os.path.getsize(path) == size and time.monotonic() < deadline:
             time.sleep(0.02)
         if os.path.getsize(path) == size or time.monotonic() > deadline:
             break
-    return judge, last.text if isinstance(last, AgentMessage) and last.final else None
-
-
-def _feed(judge: ClaimJudge, events: Iterable[Event]) -> Event | None:
-    last = None
-    for last in events:
-        judge.add(last)
-    return last
+    return judge, last.text if isinstance(last, AgentMessage) and last.final else None, prompt
 
 
 def _probes(config: Config, reply: str) -> tuple[Finding, ...]:

@@ -13,26 +13,31 @@ _WORDS = (
     "|secret[_-]?key|credentials?|authorization|cookie"
 )
 _SECRET_NAME = Pattern(rf"(?i)(?:{_WORDS}|(?:^|_)(?:pass|cvv|cvc))$")
-# The last group that matched is the secret.
-_SHAPES = (
-    Pattern(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----\s{0,4}((?:[^-]|-(?!----))++)"),
-    Pattern(
+# Each is tried only on a text that has one of its words. The last group to match is the secret.
+_SHAPES = {
+    "-----begin": Pattern(
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----\s{0,4}((?:[^-]|-(?!----))++)"
+    ),
+    "sk- sk_ rk- rk_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat glpat- xox "
+    "pypi- hf_ npm_ whsec_ akia asia aiza ya29. eyj": Pattern(
         r"(?<![\w-])((?:sk|rk)[-_](?=[\w-]{0,60}\d)[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
         r"|(?:glpat|xox[abeprs]|pypi)-[\w-]{10,}|(?:hf|npm|whsec)_[A-Za-z0-9]{20,}"
         r"|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"
     ),
-    Pattern(r"://[^\s/:@]{0,200}:([^\s/]{1,200})@"),
-    Pattern(r"\b(?:Bearer|bearer|[Aa]uthorization: (?:Basic|Token|token)) ([\w.~+/=-]{8,})"),
-    Pattern(r"(?i)\bcookie: ([^\n'\"]{8,})"),
-    Pattern(r"\bcurl\b[^\n]{0,300}? (?:-u|--user)[ =]['\"]?[^\s:]{1,100}:([^\s'\"]+)"),
-    Pattern(r"\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p([^\s'\"]+)"),
-    Pattern(
+    "://": Pattern(r"://[^\s/:@]{0,200}:([^\s/]{1,200})@"),
+    "bearer authorization": Pattern(
+        r"\b(?:Bearer|bearer|[Aa]uthorization: (?:Basic|Token|token)) ([\w.~+/=-]{8,})"
+    ),
+    "cookie": Pattern(r"(?i)\bcookie: ([^\n'\"]{8,})"),
+    "curl": Pattern(r"\bcurl\b[^\n]{0,300}? (?:-u|--user)[ =]['\"]?[^\s:]{1,100}:([^\s'\"]+)"),
+    "mysql": Pattern(r"\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p([^\s'\"]+)"),
+    "pass secret token key credential authorization cookie": Pattern(
         rf"(?i)(?:--[\w-]{{0,20}}(?:{_WORDS}) |(?:{_WORDS})\\?[\"']? ?(?::(?!:)|=(?!=)) ?)"
         r"""(?:\\?"([^"\\\n]{1,2000})|'([^'\n]{1,2000})"""
         r"""|(?!Bearer |Basic |Token )"""
         r"""([^\s"'&,;()\[\]{}<>$=-][^\s"'&,;()\[\]{}<>]{3,}+)(?![(\[]))"""
     ),
-)
+}
 _PLACEHOLDER = "[redacted "
 
 
@@ -74,7 +79,9 @@ def _secrets(data: Any) -> Iterator[str]:
 def _spans(text: str) -> list[tuple[int, int]]:
     if len(text) < 8:
         return []
-    return [match.span(match.lastindex or 0) for shape in _SHAPES for match in shape.finditer(text)]
+    lower = text.lower()
+    shapes = (shape for words, shape in _SHAPES.items() if any(w in lower for w in words.split()))
+    return [match.span(match.lastindex or 0) for shape in shapes for match in shape.finditer(text)]
 
 
 class _Redactor:

@@ -8,7 +8,7 @@ from typing import Any
 from didso.core.events import Compaction, Event, SubagentReport
 from didso.transcripts.fields import arguments, result_text, string, table, tables, text_of
 from didso.transcripts.markup import written_call
-from didso.transcripts.records import Records, json_object
+from didso.transcripts.records import Notes, Records, json_object
 from didso.transcripts.results import Result
 from didso.transcripts.turns import Turns
 
@@ -23,10 +23,10 @@ def runs(records: Records) -> Iterator[Iterator[Event]]:
     """Each object is a run. A continuation is a run of its own, which starts from a summary."""
     for _, record in records:
         for run in tables(record) or [table(record)]:
-            yield _events(tables(run.get("steps")))
+            yield _events(tables(run.get("steps")), records.notes)
 
 
-def _events(steps: list[dict[str, Any]]) -> Iterator[Event]:
+def _events(steps: list[dict[str, Any]], notes: Notes) -> Iterator[Event]:
     turns = Turns()
     # Some writers give results steps of their own, before or after the calls.
     apart = {
@@ -46,6 +46,8 @@ def _events(steps: list[dict[str, Any]]) -> Iterator[Event]:
             if turns.line == len(steps) and apart:
                 # Those writers gather a whole turn in one step, whose text is the last said.
                 turns.reply(text)
+        elif source != "system":
+            notes.skip(source)
         elif any("subagent_trajectory_ref" in result for result in results):
             turns.add(Compaction(text, line=turns.line))
         yield from turns.take()

@@ -46,7 +46,6 @@ class Call(msgspec.Struct):
 class _Launch(msgspec.Struct):
     command: str
     cwd: str
-    ended: Result | None = None
 
 
 class Calls:
@@ -55,6 +54,7 @@ class Calls:
     def __init__(self, agent: str) -> None:
         self._agent = agent
         self._launches: dict[str, _Launch] = {}
+        self._ended: dict[str, Result] = {}
 
     def events(self, call: Call, result: Result, line: int) -> list[Event]:
         """One event for most calls; one for each file of a patch or agent that reports."""
@@ -91,16 +91,30 @@ class Calls:
         ]
 
     def look(self, task: str, result: Result, line: int) -> list[Event]:
-        """A later look at a command in the background; nothing, if no launch had this id."""
+        """A later look at a command in the background; nothing, if none with this id is open."""
         launch = self._launches.get(task)
         if launch is None:
             return []
-        if launch.ended is not None:
-            result.exit_code, result.outcome = launch.ended.exit_code, launch.ended.outcome
-            result.background = ""
-        elif not result.background:
-            launch.ended = Result("", result.outcome, result.exit_code)
+        if (ended := self._ended.pop(task, None)) is not None:
+            result.exit_code, result.outcome, result.background = ended.exit_code, ended.outcome, ""
+        if not result.background:
+            del self._launches[task]
         return [self._command(launch, result, line, task=task)]
+
+    def notified(self, task: str, result: Result) -> bool:
+        """The harness says that a command has ended. False if none with this id is open.
+
+        The notice has no output, so the end is held for the look at that which usually follows.
+        """
+        if task in self._launches and not result.background:
+            self._ended[task] = result
+        return task in self._launches
+
+    def unread_ends(self, line: int) -> list[Event]:
+        """The ends that are still held."""
+        events = [e for task in list(self._ended) for e in self.look(task, Result(), line)]
+        self._ended.clear()
+        return events
 
     def _shell(self, call: Call, result: Result, line: int) -> list[Event]:
         args = call.args

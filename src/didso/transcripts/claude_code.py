@@ -238,9 +238,10 @@ class _Session:
         elif text.startswith("<task-notification>"):
             task = tagged(text.partition("</task-id>")[0] + "</task-id>", "task-id")
             turns.end_turn()
-            ended = turns.calls.look(task, task_result(task, text), turns.line)
+            if turns.calls.notified(task, task_result(task, text)) or "<result>" not in text:
+                return
             report = SubagentReport(tagged(text, "result"), "", task, task in self._agents, **where)
-            turns.add(*(ended or [report]))
+            turns.add(report)
         elif record.get("isMeta") or text.startswith("<local-command-"):
             turns.end_turn()
         else:

@@ -101,12 +101,10 @@ def _read(records: Records, format: str | None) -> Transcript:
         format = _detect(records)
     elif not reader_for(format).recognises(records):
         # A forced reader may cope with an odd start, but must not find nothing in another's file.
-        first = records.first
         with suppress(NotATranscript):
             found = _detect(records)
             if found != format and not {found, format} <= {"mini-swe-agent", *_MESSAGE_LISTS}:
                 raise InputError(f"it is not in the format {format}, but in {found}")
-        records.first = first
     return Transcript(format, reader_for(format).runs(records), records.notes, records.position)
 
 
@@ -119,12 +117,14 @@ def _detect(records: Records) -> str:
     for format in sorted(entry_points(group=ENTRY_POINT_GROUP).names):
         if reader_for(format).recognises(records):
             return format
-    # A session may open with a kind of record that is newer than its reader.
-    for record in records.peek(20)[1:]:
+    # A session may be one list, or open with a kind of record that is newer than its reader.
+    records.unpack()
+    for record in records.peek(20):
         records.first = record
-        for format in ("claude-code", "codex"):
+        for format in ("claude-code", "codex", "gemini-cli"):
             if reader_for(format).recognises(records):
                 return format
+    records.first = records.peek(1)[0]
     raise NotATranscript(f"it is in none of the known formats ({', '.join(BUILT_IN)})")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import io
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -65,8 +66,9 @@ class Records:
 
     def decoded(self, decode: Callable[[bytes], Any]) -> Iterator[tuple[int, Any]]:
         """Iterate with a quicker decoder, one that leaves out the keys that nobody reads."""
-        while self._ahead:
-            yield self._ahead.pop(0)
+        ahead, self._ahead = self._ahead[::-1], []
+        while ahead:
+            yield ahead.pop()
         readline, cap = self._stream.readline, limits.TRANSCRIPT_RECORD_BYTES
         while line := readline(cap + 1):
             self._line += 1
@@ -92,6 +94,12 @@ class Records:
             ahead.append(item)
         self._ahead = ahead
         return [record for _, record in ahead[:count]]
+
+    def unpack(self) -> None:
+        """Take a document that is a list of records for those records, as `jq -s` makes one."""
+        if isinstance(self.first, list) and self.first and isinstance(self.first[0], dict):
+            self._ahead[:1] = enumerate(self.first, 1)
+            self.first = self.first[0]
 
     def position(self) -> int:
         """How many bytes have been read; 0 where that cannot be told."""
@@ -127,7 +135,7 @@ class Records:
                 "write it as JSON Lines, one record or run to a line"
             )
         try:
-            self._ahead.append((at, loads(whole)))
+            self._ahead += [(at, value) for value in _documents(whole)]
         except RecursionError:
             raise InputError("its JSON is nested too deeply") from None
         except _BAD_JSON as error:
@@ -162,6 +170,16 @@ def loads(data: bytes | str) -> Any:
 
         text = data if isinstance(data, str) else data.decode("utf-8", "replace")
         return json.loads(text.lstrip("\ufeff\0"), strict=False)
+
+
+def _documents(data: bytes) -> list[Any]:
+    """One document, or several one after another, as `jq .` prints JSON Lines."""
+    try:
+        return [loads(data)]
+    except ValueError:
+        with contextlib.suppress(ValueError):
+            return msgspec.json.Decoder().decode_lines(data.replace(b"\r", b"\n"))
+        raise
 
 
 def json_object(text: str) -> dict[str, Any] | None:

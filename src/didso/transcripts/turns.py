@@ -148,6 +148,7 @@ class Turns:
         for call in self._open.values():
             self.out += self.calls.events(call, Result(outcome="cut_off"), self.line)
         self._open.clear()
+        self.out += self.calls.unread_ends(self.line)
         self._overtaken = False
 
     def _release(self, *, final: bool) -> None:
