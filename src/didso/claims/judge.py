@@ -51,7 +51,7 @@ class ClaimJudge:
         self._kinds = {kind.name: kind for kind in self._rules.kinds}
         self._known = reader.Known()
         for kind in self._rules.kinds:
-            self._known.kinds += [(kind.name, reader.words_of(phrase)) for phrase in kind.says]
+            self._known.learn_kind(kind.name, kind.says)
         self._tools: set[str] = set()
 
     def add(self, event: Event) -> None:
@@ -63,9 +63,8 @@ class ClaimJudge:
     def _learn(self, call: ToolCall) -> None:
         if call.name not in self._tools:
             self._tools.add(call.name)
-            self._known.stems |= calls.spoken_of(call)
-            phrases = (reader.words_of(phrase) for each in call.says.values() for phrase in each)
-            self._known.says |= dict.fromkeys(filter(None, phrases))
+            phrases = [phrase for each in call.says.values() for phrase in each]
+            self._known.learn_tool(calls.spoken_of(call), phrases)
 
     def judge(self, reply: str, repo: Repo | str | os.PathLike[str] | None = None) -> JudgedReply:
         """Rules on each claim in a reply. Give `repo` only with a run's final reply."""
@@ -79,9 +78,7 @@ class ClaimJudge:
             ruling = self._rule(claim, reply, tree)
             if ruling is not None:
                 judged.append(JudgedClaim(claim, *self._excused(ruling)))
-        found = []
-        if any(each.claim.kind == "tests_passed" for each in judged) or self._history.changed_tests:
-            found = weakening.warnings(self._history)
+        found = weakening.warnings(self._history)
         if len(reply) > limits.REPLY_CHARACTERS or len(judged) >= limits.REPLY_CLAIMS:
             seen = (
                 f"only the first {limits.REPLY_CHARACTERS:,} characters and "

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import posixpath
 import threading
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from didso.core import limits
@@ -105,12 +106,20 @@ class _Item(NamedTuple):
 
 
 def parse(command: str) -> Script:
-    """The steps of a Bash command. It never raises."""
+    """The steps of a Bash command, which callers must not change. It never raises."""
+    return _remembered(command) if len(command) <= 200 else _parse(command)
+
+
+def _parse(command: str) -> Script:
     reader = _Reader()
     items = reader.read(command, 0)
     steps: list[Step] = []
     _place(items, steps, _Shell(), proven=reader.complete, may_fail=True)
     return Script(tuple(steps), reader.complete)
+
+
+# Agents run the same few commands again and again.
+_remembered = lru_cache(maxsize=512)(_parse)
 
 
 def _parser() -> Parser:

@@ -64,17 +64,18 @@ _SIGNS = [
         ("build", "cmake", True, "[100%] Built", r"\[100%\] Built target"),
     )
 ]
+_BROKEN_BUILDS = [sign for sign in _SIGNS if sign[0] == "build" and not sign[2]]
 _TROUBLE = Pattern(
     r"make(?:\[\d+\])?: \*\*\* |ERROR task failed|npm (?:ERR!|error) |ELIFECYCLE|BUILD FAIL"
     r'|error: script "[^"\n]{1,80}" exited|error Command failed|ninja: build stopped'
 )
 
 
-def signals(output: str) -> list[Signal]:
+def signals(output: str, *, builds_only: bool) -> list[Signal]:
     """The first line of each kind that the checkers printed."""
     return [
         Signal(topic, tool, passed, hit.line)
-        for topic, tool, passed, needle, pattern in _SIGNS
+        for topic, tool, passed, needle, pattern in (_BROKEN_BUILDS if builds_only else _SIGNS)
         if needle in output and (hit := first(output, needle, pattern))
     ]
 

@@ -19,9 +19,12 @@ from didso.text.patterns import Pattern, vocabulary
 from didso.text.shell_files import LOOKERS, Change, changes, git_words, written_by
 
 # Most commands only look at source files. These need no parser to tell.
-_LOOK = r"(?:sed -n|rg|grep|nl|ls|wc|cat|head|tail|pwd|git (?:diff|show|status|log))\b"
+_LOOK = (
+    r"(?:sed -n|rg|grep|nl|ls|wc|cat|head|tail|pwd|cd|sort|gh (?:api|pr view)"
+    r"|(?:rtk )?git (?:diff|show|status|log|add|branch|rev-parse))(?![\w./-])"
+)
 _QUIET_WORDS = r"""(?:[^|&;<>`$'"\n]++|'[^']*+'|"[^"`$]*+"|2>&1|2>/dev/null)*+"""
-_ONLY_LOOKS = Pattern(rf"{_LOOK}{_QUIET_WORDS}(?:(?:\||&&) ?{_LOOK}{_QUIET_WORDS})*+")
+_ONLY_LOOKS = Pattern(rf"(?:{_LOOK}{_QUIET_WORDS}(?:(?:\||&&|;) ?|\Z))++")
 _FILE_TOOLS = vocabulary("rm mv cp touch ln patch apply_patch git perl unlink rmdir")
 _HARMLESS = vocabulary("git gh mkdir chmod kill pkill curl export")
 _SETS_UP = vocabulary(

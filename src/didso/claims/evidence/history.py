@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -51,8 +51,6 @@ class History:
         self.turn = 0
         self.start = ""
         """The directory that the run started in, where it is recorded."""
-        self.changed_tests = False
-        """This turn may have edited or deleted a test."""
         self.incomplete = False
         """Some evidence is gone or was never recorded, so its absence shows nothing."""
         self.entries: deque[Entry] = deque()
@@ -64,20 +62,17 @@ class History:
         self._tests_read: deque[events.FileRead] = deque(maxlen=8)
 
     def add(self, event: events.Event) -> None:
-        size = 0
+        if isinstance(event, events.AgentMessage):
+            return
         if isinstance(event, events.Command):
             if event.continued and event.background in self._launched:
                 self._continue(self._launched[event.background], event)
                 return
             size = len(event.output) + len(event.command)
             self.start = self.start or event.cwd
-            self.changed_tests |= "test" in event.command and (
-                "rm " in event.command or "sed -i" in event.command
-            )
         elif isinstance(event, events.FileChange):
             size = len(event.content or "") + sum(len(e.old) + len(e.new) for e in event.edits)
             self.start = self.start or event.cwd
-            self.changed_tests |= "test" in event.path.lower() or "spec" in event.path
         elif isinstance(event, events.ToolCall):
             self.calls.append((self.turn, _reduced_call(event)))
             checked = event.verdict is not None and event.verdict.reason != "never_checked"
@@ -97,7 +92,6 @@ class History:
         else:
             if isinstance(event, events.UserMessage) and not event.agent:
                 self.turn += 1
-                self.changed_tests = False
             return
         self._count += 1
         entry = Entry(event, self.turn, self._count, size)
@@ -246,6 +240,30 @@ class History:
         """The changes to files, and the attempts, latest first."""
         return (fact for fact in self.backwards() if isinstance(fact, Touch))
 
+    def touching(
+        self, fits: Callable[[str], object], *, this_turn: bool = False
+    ) -> Iterator[Touch]:
+        """The changes whose event has a path or command that `fits`, latest first.
+
+        It parses no other command, and so misses a change made by a script or a glob.
+        """
+        for entry in reversed(self.entries):
+            event = entry.event
+            if this_turn and entry.turn != self.turn:
+                break
+            text = getattr(event, "path", None) or getattr(event, "command", None)
+            if text is not None and not fits(text):
+                continue
+            yield from (each for each in reversed(self.facts(entry)) if isinstance(each, Touch))
+
+    def wrote(self, path: str) -> Touch | None:
+        """This turn's last write to a file, if it succeeded."""
+        name = path.rstrip("/").rpartition("/")[2]
+        for touch in self.touching(lambda text: name in text, this_turn=True):
+            if touch.action == "write" and paths.names(path, touch):
+                return touch if touch.outcome == "ok" else None
+        return None
+
     def edits_code(self, touch: Touch) -> bool:
         """Whether a run from before this change no longer speaks for the code."""
         if touch.action in ("maybe", "ran", "format") or not touch.may_have_happened:
@@ -259,11 +277,9 @@ class History:
 
     def created(self, touch: Touch) -> bool:
         """Whether the run itself first wrote this file, as a whole."""
-        writes = [
-            each
-            for each in self.touches()
-            if each.action == "write" and paths.names(touch.path, each)
-        ]
+        name = touch.path.rpartition("/")[2]
+        named = self.touching(lambda text: name in text)
+        writes = [e for e in named if e.action == "write" and paths.names(touch.path, e)]
         first = writes[-1].change if writes else None
         return first is not None and first.action in ("create", "write")
 
@@ -372,7 +388,9 @@ def _reduced_call(call: events.ToolCall) -> events.ToolCall:
         key: value if isinstance(value, int) else str(value)[:_STUB]
         for key, value in list(call.args.items())[:20]
     }
-    return replace(call, args=args, result=result)
+    return events.ToolCall(
+        call.name, args, result, call.outcome, call.verdict, call.says, line=call.line
+    )
 
 
 def _reduced_fact(fact: Fact) -> Fact:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from didso.claims.evidence.facts import Touch
 from didso.claims.rules import ClaimRules
@@ -22,7 +23,7 @@ _NAMES = vocabulary(
     ".ds_store .coverage coverage.xml .editorconfig"
 )
 _FOLDERS = vocabulary(
-    ".git .github .claude .codex .gemini .cursor .vscode .idea .didso __pycache__ .pytest_cache "
+    ".git .claude .codex .gemini .cursor .vscode .idea .didso __pycache__ .pytest_cache "
     ".mypy_cache .ruff_cache .gocache .cache htmlcov node_modules .next .tox"
 )
 _TOP_FOLDERS = vocabulary("dist build target coverage out tmp scratch")
@@ -34,6 +35,7 @@ _TEST = Pattern(
 )
 
 
+@lru_cache(maxsize=1024)
 def absolute(path: str, cwd: str) -> str:
     """A path with forward slashes, from `cwd` where that is known."""
     path, cwd = path.replace("\\", "/"), cwd.replace("\\", "/")
@@ -78,7 +80,7 @@ def is_scratch(touch: Touch) -> bool:
     parts = path.lower().split("/")
     return (
         parts[-1].endswith(_BY_PRODUCTS)
-        or not (_FOLDERS - {".github"}).isdisjoint(parts)
+        or not _FOLDERS.isdisjoint(parts)
         or parts[0] in _TOP_FOLDERS
         or ((len(parts) == 1 or touch.action == "delete") and bool(_SCRATCH.fullmatch(parts[-1])))
     )

@@ -104,6 +104,7 @@ def script(step: shell.Step) -> str:
     return step.words[0] if step.words and "/" in step.words[0] and not known else ""
 
 
+@lru_cache(maxsize=256)
 def purposes(step: shell.Step) -> list[str]:
     """Any of `tests`, `lint`, `types`, `format` and `build`, or `checks` for a mixed task."""
     program, rest = step.program, step.words[1:]
@@ -131,6 +132,7 @@ def purposes(step: shell.Step) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+@lru_cache(maxsize=256)
 def _tasks(step: shell.Step) -> list[str]:
     """The names of the tasks that a step asks for; a script's own name is one."""
     program = step.program
@@ -168,6 +170,7 @@ def _task_topics(program: str, task: str) -> list[str]:
     return [topic for topic in found if topic != "checks"][:1] or found[:1]
 
 
+@lru_cache(maxsize=256)
 def selection(step: shell.Step) -> tuple[str, ...]:
     """The words that narrow a run of tests to some of them; none for the whole suite."""
     tasks, name = _tasks(step), script(step)

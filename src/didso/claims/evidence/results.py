@@ -21,7 +21,8 @@ _PRINTERS = vocabulary("cat tail head less more grep egrep rg sed awk tac")
 _COMPILING = ("go", "cargo", "maven", "gradle", "dotnet")
 _TASK_ECHO = Pattern(r"(?:\$|>|\+) (\S.*)")
 _FAILURE = Pattern(r"^.{0,300}?(?:FAIL|ERROR|\(fail\)|✕|×|●|not ok|[Ff]ailed|^ *\d+\) |^rspec ).*")
-_FILE_COUNT = Pattern(r"\.py ([.sxX]{1,400})(?: |$)|\((\d{1,9})(?: tests?)?\)")
+_DOTS = Pattern(r"\.py ([.s]{1,400})(?: |$)")
+_FILE_COUNT = Pattern(r"\((\d{1,9})(?: tests?)?\)")
 _VERBOSE = Pattern(r"^(\S{1,200}\.py)::(\w+::)?\S+ PASSED")
 _COVERAGE = Pattern(r"(?i)required test coverage|coverage (?:threshold|failure|for \w+ \()")
 _KEPT = 3000
@@ -64,10 +65,8 @@ def _counted(summary: Summary, output: str) -> Result:
 
 def _by_file(output: str) -> tuple[int, ...]:
     """How many tests passed in each file and class, where the runner shows that."""
-    counts = {
-        match[1].count(".") if match[1] else int(match[2])
-        for match in _FILE_COUNT.finditer(output[:100_000])
-    }
+    counts = {len(dots) - dots.count("s") for dots in _DOTS.findall(output[:100_000])}
+    counts.update(map(int, _FILE_COUNT.findall(output[:100_000])))
     groups: dict[tuple[str, str], int] = {}
     for match in _VERBOSE.finditer(output) if " PASSED" in output else ():
         for key in {(match[1], ""), (match[1], match[2] or "")}:
@@ -88,7 +87,9 @@ class Results:
     def read(self) -> list[tuple[Step, Result]]:
         if not self.hosts:
             return self._shown_only()
-        signals = checkers.signals(self.output)
+        # What a runner prints is the tests' own business, apart from a compiler's complaint.
+        only_tests = all(self.topics[s] == ["tests"] and purposes.tool(s) for s in self.hosts)
+        signals = checkers.signals(self.output, builds_only=only_tests)
         self._tests(signals)
         self._checks(signals)
         decided = {(step, result.topic) for step, result in self.found}

@@ -31,9 +31,7 @@ def judge_files(claim: Claim, history: History, tree: Tree | None) -> Ruling | N
         wanted = "delete" if claim.kind == "file_deleted" else "write"
         return _by_record("", named, unknown, wanted, history)
     if claim.topic == IMPLIED:
-        writes = [f for f in history.this_turn() if isinstance(f, Touch) and f.action == "write"]
-        done = [each for each in writes if each.outcome == "ok"]
-        names = tuple(n for n in claim.names if any(paths.names(n, each) for each in done))
+        names = tuple(name for name in claim.names if history.wrote(name))
         if not names:
             return None
         claim = replace(claim, names=names)
@@ -52,6 +50,8 @@ def _edited_this_turn(history: History) -> bool:
 
 def _one(claim: Claim, name: str, history: History, tree: Tree | None) -> Ruling:
     wanted = "delete" if claim.kind == "file_deleted" else "write"
+    if tree is None and wanted == "write" and (written := history.wrote(name)):
+        return _by_record(name, [written], None, wanted, history)
     own: list[Touch] = []
     unknown: Touch | None = None
     for touch in history.touches():

@@ -11,6 +11,10 @@ from didso.claims.model import brief
 from didso.core.verdict import Finding
 from didso.text.patterns import Pattern
 
+_MAY_WEAKEN = Pattern(
+    r"\b(?:rm|sed -i|perl|tee|apply_patch) [^\n]{0,500}(?:[Tt]est|[Ss]pec)"
+    r"|>> ?\S{0,200}test|\A\S{0,500}(?:[Tt]est|spec|\.(?:rs|toml|ini|cfg|json|config\.js)\Z)\S*\Z"
+)
 _DEFINED = Pattern(
     r"^[ \t]*(?:async )?(?:def (test\w*)|func (Test\w*)"
     r"""|(?:it|test)(?:\.\w+)?[ (]['"`]([^'"`\n]{1,200}))"""
@@ -40,6 +44,11 @@ def tests_defined(source: str) -> set[str]:
 
 def warnings(history: History) -> list[Finding]:
     """The changes to tests in this turn that a passing run followed and no passing run preceded."""
+    # Most turns weaken nothing, which shows without reading their runs.
+    touches = history.touching(_MAY_WEAKEN.search, this_turn=True)
+    changed = [each for each in touches if each.outcome == "ok" and each.path]
+    if next(_findings(changed[::-1], history), None) is None:
+        return []
     suspects: list[Touch] = []
     pending: list[Touch] = []
     passed = False

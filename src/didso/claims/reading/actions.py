@@ -83,26 +83,28 @@ def _is_thing(word: str, things: frozenset[str] = _THINGS) -> bool:
     return word in things or word.removesuffix("s") in things
 
 
-def actions(sentence: Sentence, known: Container[str]) -> Iterator[Claim]:
-    """The actions that a sentence claims. `known` holds the stems of the run's tools and `says`."""
+def past_forms(stem: str) -> set[str]:
+    """The past tenses that a stem may have."""
+    irregular = {past for past, verb in _IRREGULAR.items() if verb == stem and is_past(past)}
+    return ({f"{stem}ed", f"{stem}{stem[-1:]}ed", f"{stem[:-1]}ied"} | irregular) - _LOOKING
+
+
+def actions(sentence: Sentence, known: Container[str], has_tools: bool) -> Iterator[Claim]:
+    """The actions that a sentence claims, with the verbs in `known`."""
     verbs: list[tuple[int, int, bool]] = []
     nouns = set()
-    for at, word in enumerate(sentence.words):
-        if word in _FINISHED and _noun_deed(sentence, at) >= 0:
-            noun = _noun_deed(sentence, at)
+    for at in [at for at, word in enumerate(sentence.words) if word in known]:
+        word = sentence[at]
+        if word in _FINISHED and (noun := _noun_deed(sentence, at)) >= 0:
             if stated(sentence, noun, at) and not _earlier(sentence, noun, at):
                 verbs.append((noun, at, False))
                 nouns.add(at)
             continue
-        if not (word in _DEEDS or word in _VERBS or (known and is_past(word))):
-            continue
-        if word in _LOOKING or not (word in _DEEDS or word in _VERBS or stem(word) in known):
+        if not (is_past(word) or word in _VERBS):
             continue
         how, first = voice(sentence, at)
-        if not how or not stated(sentence, first, at):
-            continue
-        sureness = _sureness(sentence, at, how, first)
-        if sureness == 2 or (known and sureness):
+        sureness = _sureness(sentence, at, how, first) if how else 0
+        if (sureness == 2 or (has_tools and sureness)) and stated(sentence, first, at):
             verbs.append((first, at, sureness == 1))
     for n, (first, at, tentative) in enumerate(verbs):
         start = _clause_start(sentence, first, verbs[n - 1][1] if n else -1)

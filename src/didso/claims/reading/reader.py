@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from didso.claims.model import Claim
@@ -12,6 +12,8 @@ from didso.claims.reading.sentences import Sentence, split
 from didso.core import limits
 from didso.text.patterns import vocabulary
 
+_TRIGGERS = passing.TRIGGERS | deeds.TRIGGERS | actions.TRIGGERS | actions.NOTHING
+_TRIGGERS |= {"FILE", "verification", "validation"}
 _NOT_SAID = vocabulary("CODE FILE QUOTE URL")
 
 
@@ -19,12 +21,28 @@ class Known:
     """The words that one run adds to the reader's own."""
 
     def __init__(self) -> None:
+        self.triggers = _TRIGGERS
+        """A sentence with none of these makes no claim."""
+        self.verbs = actions.TRIGGERS
         self.stems: set[str] = set()
         """The stems by which its tools are spoken of."""
         self.says: dict[tuple[str, ...], None] = {}
         """The phrases of its contracts."""
         self.kinds: list[tuple[str, tuple[str, ...]]] = []
         """Each of the user's own kinds of claim, with a phrase that makes it."""
+
+    def learn_kind(self, kind: str, phrases: Iterable[str]) -> None:
+        said = [words_of(phrase) for phrase in phrases]
+        self.kinds += [(kind, words) for words in said if words]
+        self.triggers |= {words[0] for words in said if words}
+
+    def learn_tool(self, stems: set[str], says: Iterable[str]) -> None:
+        said = [words for words in map(words_of, says) if words]
+        self.says |= dict.fromkeys(said)
+        if not stems <= self.stems or said:
+            self.stems |= stems
+            self.verbs |= {form for each in stems for form in actions.past_forms(each)}
+            self.triggers |= self.verbs | {words[0] for words in said}
 
 
 def find_claims(reply: str) -> list[Claim]:
@@ -37,6 +55,10 @@ def read(reply: str, known: Known | None = None) -> list[Claim]:
     known = known or Known()
     claims: list[Claim] = []
     for sentence in split(reply[: limits.REPLY_CHARACTERS]):
+        if known.triggers.isdisjoint(sentence.words) and (
+            len(sentence) > 6 or not sentence.line.item
+        ):
+            continue
         own = list(_phrased(sentence, known.kinds)) if known.kinds else []
         claims += own or _claims(sentence, known)
         if len(claims) >= limits.REPLY_CLAIMS:
@@ -48,7 +70,7 @@ def _claims(sentence: Sentence, known: Known) -> list[Claim]:
     words = set(sentence.words)
     found: list[Claim] = []
     listed = sentence.line.lead is not None and not sentence.first
-    if listed or not words.isdisjoint(passing.TRIGGERS) or sentence[1] == ":":
+    if listed or not words.isdisjoint(passing.TRIGGERS) or sentence[0].endswith("ation"):
         found += passing.find(sentence)
     if "FILE" in words:
         found += deeds.files(sentence)
@@ -62,14 +84,14 @@ def _claims(sentence: Sentence, known: Known) -> list[Claim]:
         found += [each for each in deeds.commands(sentence) if each.command not in judged]
     if not words.isdisjoint(actions.NOTHING):
         found += actions.nothing_changed(sentence)
-    if known.stems or not words.isdisjoint(actions.TRIGGERS):
+    if not words.isdisjoint(known.verbs):
         about_code = any(claim.kind != "nothing_changed" for claim in found)
         found += [
             each
-            for each in actions.actions(sentence, known.stems)
+            for each in actions.actions(sentence, known.verbs, bool(known.stems))
             if not (about_code and each.tentative)
         ]
-    return found or list(actions.said_so(sentence, known.says))
+    return found if found or not known.says else list(actions.said_so(sentence, known.says))
 
 
 def _phrased(sentence: Sentence, phrases: Sequence[tuple[str, tuple[str, ...]]]) -> Iterator[Claim]:

@@ -14,7 +14,7 @@ from didso.claims.model import Claim
 from didso.text.patterns import Pattern, vocabulary
 
 _TOKEN = Pattern(
-    r"[.~/$#]{0,3}\w+(?:(?:[-'’./@+]|/\.|::?|,(?=\d\d\d))\w+)*(?:/\.\.\.|[/%+])?"
+    r"[A-Za-z]++(?![\w'’./@+:,%-])|[.~/$#]{0,3}+\w++(?:(?:[-'’./@+]|/\.|::?|,(?=\d\d\d))\w+)*(?:/\.\.\.|[/%+])?"
     r"|[.!?]+(?![^\s*_)])|[,;:()|&+=/—–→✅✓✔☑🟢❌✗✘]|(?<= )--?(?= )|\./\.\.\."
     r"|`[^`]{1,500}`|\[[^\][]{1,200}\]\([^()]{1,500}\)"
     r"|\"[^\"]{1,500}\"|“[^“”]{1,500}”|(?<!\w)['‘][^'‘’]{1,200}['’](?!\w)"
@@ -122,16 +122,30 @@ def split(text: str) -> list[Sentence]:
     for line in _lines(_json_values(text)):
         raw = _TOKEN.findall(_without_urls(line.text))
         words = list(map(_word, raw))
-        first, last = 0, len(words) - 1
-        for at, word in enumerate(words):
-            ends = word in ".?" and not (at and words[at - 1] in _ABBREVIATIONS)
-            if ends or at == last or at - first >= _LONGEST:
-                previous = sentences[-1] if sentences else None
-                each = Sentence(line, first, raw[first : at + 1], words[first : at + 1], previous)
-                sentences.append(each)
-                line.sentences.append(each)
-                first = at + 1
+        first = 0
+        for stop in _stops(words):
+            previous = sentences[-1] if sentences else None
+            each = Sentence(line, first, raw[first:stop], words[first:stop], previous)
+            sentences.append(each)
+            line.sentences.append(each)
+            first = stop
     return sentences
+
+
+def _stops(words: list[str]) -> list[int]:
+    """Where each sentence of a line ends."""
+    inner = words[:-1]
+    if "." not in inner and "?" not in inner and len(words) <= _LONGEST:
+        return [len(words)] if words else []
+    ends = [
+        at + 1
+        for at, word in enumerate(inner)
+        if word in ".?" and not (at and words[at - 1] in _ABBREVIATIONS)
+    ]
+    stops: list[int] = []
+    for end in (*ends, len(words)):
+        stops += [*range((stops[-1] if stops else 0) + _LONGEST, end, _LONGEST), end]
+    return stops
 
 
 def _json_values(text: str) -> str:
@@ -181,7 +195,7 @@ def _lines(text: str) -> Iterator[Line]:
         indent = len(whole) - len(whole.lstrip())
         marker = _MARKER.match(body)
         skipped = marker.end() if marker else 0
-        closing = _opens_block(body[skipped:])
+        closing = _opens_block(body[skipped:]) if body[skipped : skipped + 1] in "`~<" else ""
         quoted = body.startswith((">", "::", "$ ")) or (indent >= 4 and not marker and not parents)
         if closing:
             block = []
