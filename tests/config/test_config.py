@@ -20,7 +20,8 @@ reads.all = { source = "db", query = "SELECT count(*) AS n FROM orders WHERE id 
 effect.stored = "after.order[0].status == 'cancelled'"
 effect.rows = { each_row = "order", holds = "row.id == old.id" }
 invariants = [
-  "after.all[0].n == before.all[0].n", { row_count = "order", change = 0 }, { only_touches = ["order"] },
+  "after.all[0].n == before.all[0].n", { row_count = "order", change = 0 },
+  { only_touches = ["order"] },
 ]
 expect = "file exists at café.txt"
 may_change = ["order.status"]

@@ -138,7 +138,7 @@ def test_past_a_cap_is_unreadable_not_cut(shop):
     read = didso.rows("db", "order")
     assert len(look(read, {"url": shop.url, "max_rows": 3})) == 3
     assert "max_rows" in why_unreadable(read, {"url": shop.url, "max_rows": 2})
-    assert "max_bytes" in why_unreadable(read, {"url": shop.url, "max_bytes": 10})
+    assert "max_bytes" in why_unreadable(read, {"url": shop.url, "max_bytes": 30})
 
 
 def test_an_endless_query_ends(db):

@@ -64,7 +64,7 @@ def test_a_record_says_who_and_what_and_holds_no_values(here, lite, cli):
     assert gap["result"] == {"ok": "bool", "*": "str"}
     assert "file {id} contains {id}" in [finding["name"] for finding in gap["findings"]]
     assert (failed["error"], failed["actor"]) == ("ValueError", "other")
-    assert gap["args"] != failed["args"] and gap["targets"] == failed["targets"]
+    assert gap["args"] != failed["args"]
     assert dt.datetime.fromisoformat(gap["time"]).tzinfo == dt.UTC
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import linecache
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -39,10 +40,11 @@ def compile_test(given: Any, names: tuple[str, ...], what: str) -> Compiled:
         raise ContractError(f"{what}: expected a function or an expression, found {found}")
     wanted, by_name = _parameters(given, names, what)
 
+    pick = operator.attrgetter(*wanted) if len(wanted) > 1 else None
+
     def run(scope: Scope) -> Any:
-        if by_name:
-            return given(**{name: getattr(scope, name) for name in wanted})
-        return given(*[getattr(scope, name) for name in wanted])
+        values = pick(scope) if pick else [getattr(scope, name) for name in wanted]
+        return given(**dict(zip(wanted, values, strict=True))) if by_name else given(*values)
 
     return Compiled(run, source_text(given), tuple(map(Reference, wanted)))
 
@@ -59,7 +61,10 @@ def _parameters(function: Any, names: tuple[str, ...], what: str) -> tuple[list[
         if inspect.Parameter.VAR_KEYWORD in starred:
             return list(dict.fromkeys([*(p.name for p in wanted), *names[:3]])), True
         if wanted or not starred:
-            return [p.name for p in wanted], True
+            in_order = wanted == parameters[: len(wanted)] and all(
+                p.kind in _BY_PLACE for p in wanted
+            )
+            return [p.name for p in wanted], not in_order
     count = max(len(wanted), len(names[:3]) if inspect.Parameter.VAR_POSITIONAL in starred else 0)
     for place, parameter in enumerate(wanted):
         name = parameter.name

@@ -119,6 +119,14 @@ class Contract(Terms):
             and not any(each.root in ("result", "after") for each in read._references)
         )
 
+    @cached_property
+    def _fixed(self) -> tuple[tuple[str, Read], ...]:
+        """Its reads and watches, if arguments alone locate them all; otherwise none."""
+        reads = {**self.watch, **self.reads}
+        roots = {each.root for read in reads.values() for each in read._references}
+        early = len(self._early) == len(self.reads)
+        return tuple(reads.items()) if early and roots <= {"args"} else ()
+
     def _require_arguments(self, known: Collection[str], tool: str) -> None:
         for root, path in self._references:
             if root == "args" and path and path[0] not in known:

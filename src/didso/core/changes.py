@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from didso.core.reads import Observation
-from didso.core.values import show
+from didso.core.values import Partial, Record, show
 
 Path = tuple[str, ...]
 Patterns = tuple[Path, ...]
 """Paths with `*` for any one name. A path covers everything under it, and passes through lists."""
 
 _LIKENESS_PAIRS = 2_500
+_NESTED = (dict, list)
+_RECORDS = frozenset({Record, Partial})
 
 
 class Change(NamedTuple):
@@ -52,12 +54,14 @@ def _covers_all(patterns: Patterns) -> bool:
 
 def is_rows(data: Any) -> bool:
     """Whether this is a list of records."""
-    return isinstance(data, list) and all(isinstance(row, dict) for row in data)
+    return isinstance(data, list) and _RECORDS.issuperset(map(type, data))
 
 
 def key_label(key: tuple[str, ...], values: tuple[Any, ...]) -> str:
     """A row's key in words."""
-    return " ".join([f"{name}={show(v, 60)}" for name, v in zip(key, values, strict=True)])
+    if len(key) == 1:
+        return f"{key[0]}={show(values[0], 60)}"
+    return " ".join([key_label((name,), (v,)) for name, v in zip(key, values, strict=True)])
 
 
 def by_key(rows: list[Any], key: tuple[str, ...]) -> dict[tuple[Any, ...], Any] | None:
@@ -73,6 +77,10 @@ def pair_rows(before: Observation, after: Observation, skip: Patterns = ()) -> l
     """Rows paired by key; with no key, equal rows first, then the most alike."""
     old_rows, new_rows = before.data or [], after.data or []
     key = after.key or before.key
+    if len(old_rows) == len(new_rows) == len(key) == 1:  # By far the commonest case.
+        found = new_rows[0].get(key[0])
+        if type(found) in (int, str) and old_rows[0].get(key[0]) == found:
+            return [Pair(old_rows[0], new_rows[0], key_label(key, (found,)))]
     old, new = by_key(old_rows, key), by_key(new_rows, key)
     if old is None or new is None:
         return _pair_by_likeness(old_rows, new_rows, skip)
@@ -117,10 +125,10 @@ def _fields(old: Any, new: Any, path: Path, skip: Patterns) -> Iterator[Path]:
             both = name in old and name in new
             if both and old[name] == new[name]:
                 continue
-            rest = under(skip, name)
-            if _covers_all(rest):
+            rest = skip and under(skip, name)
+            if rest and _covers_all(rest):
                 continue
-            if both:
+            if both and isinstance(old[name], _NESTED):
                 yield from _fields(old[name], new[name], (*path, str(name)), rest)
             else:
                 yield (*path, str(name))
@@ -133,20 +141,22 @@ def _fields(old: Any, new: Any, path: Path, skip: Patterns) -> Iterator[Path]:
 
 def diff(name: str, before: Observation, after: Observation, skip: Patterns) -> list[Change]:
     """The changes in one read, leaving out the paths under `skip`."""
-    skip = under(skip, name)
-    if _covers_all(skip) or (before.state == after.state and before.data == after.data):
+    skip = skip and under(skip, name)
+    if skip and _covers_all(skip):
         return []
     if before.state != after.state:
         return [Change(name, "added" if before.state == "absent" else "removed")]
+    if before.data == after.data:
+        return []
     if not (is_rows(before.data) and is_rows(after.data)):
-        paths = _fields(before.data, after.data, (), skip)
-        return [Change(name, "changed", path) for path in paths]
+        return [Change(name, "changed", p) for p in _fields(before.data, after.data, (), skip)]
     changes = []
     for old, new, label in pair_rows(before, after, skip):
         if old is None or new is None:
             changes.append(Change(name, "added" if old is None else "removed", (), label))
-        else:
-            changes += [Change(name, "changed", p, label) for p in _fields(old, new, (), skip)]
+            continue
+        for path in _fields(old, new, (), skip):
+            changes.append(Change(name, "changed", path, label))
     return changes
 
 

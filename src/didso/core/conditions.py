@@ -110,6 +110,9 @@ class Answer(NamedTuple):
     hint: str = ""
 
 
+_YES, _NO = Answer(True), Answer(False)
+
+
 def ask(test: Callable[[Any], object], given: Any) -> Answer:
     """Run a test. Anything but a boolean, or a boolean with evidence, is an error."""
     try:
@@ -117,7 +120,7 @@ def ask(test: Callable[[Any], object], given: Any) -> Answer:
     except Exception as error:
         return Answer(None, describe(error))
     if answer is True or answer is False:
-        return Answer(answer)
+        return _YES if answer else _NO
     if isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[0], bool):
         evidence = answer[1]
         if isinstance(evidence, Evidence):

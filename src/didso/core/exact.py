@@ -74,7 +74,12 @@ def _calculate(name: str, left: _Measure, right: _Measure) -> Exact:
 
 
 def _comparison(test: Callable[[Any, Any], bool]) -> Callable[[Any, Any], Any]:
+    when_equal = test(0, 0)
+
     def compare(self: Any, other: Any) -> Any:
+        kind = type(self)
+        if kind is type(other) and (Decimal if kind is Exact else float).__eq__(self, other):
+            return when_equal
         left, right = _measure(self), _measure(other)
         return NotImplemented if left is None or right is None else test(_order(left, right), 0)
 

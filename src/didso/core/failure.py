@@ -9,11 +9,16 @@ from typing import Any
 from didso.core import limits
 
 _UNSET = object()
+_OTHER_SIGNS = frozenset(
+    {"success", "error", "isError", "is_error", "returncode", "status_code", "status"}
+)
 
 
 def reported_failure(result: Any) -> str:
     """How the result says that the tool failed, with none of its values; empty when it doesn't."""
     if result is None or result is True:
+        return ""
+    if type(result) is dict and result.get("ok", True) is True and _OTHER_SIGNS.isdisjoint(result):
         return ""
     if result is False:
         return "it returned False"

@@ -30,11 +30,9 @@ def unchecked(tool: str) -> Verdict:
 def judge(terms: Terms, case: Case) -> Verdict:
     """Rule on a call. The first row that applies wins; the Findings list all that was wrong."""
     basis = _basis(case)
-    findings = [
-        Finding(name, "unverified", "contract_error", basis=basis, seen=why)
-        for name, why in case.errors
-    ]
-    findings += _unreadable(case)
+    findings = _unreadable(case)
+    for name, why in case.errors:
+        findings.append(Finding(name, "unverified", "contract_error", basis=basis, seen=why))
     changes: list[Change] = []
     status: Status = "unverified"
     if case.errors:  # row 3
@@ -42,7 +40,7 @@ def judge(terms: Terms, case: Case) -> Verdict:
     elif findings:  # row 4
         reason = "source_unreadable"
     else:
-        changes = [*_changes(terms, case, terms.ignore), *case.watched]
+        changes = [*_changes(case, terms.ignore), *case.watched]
         if case.failure:
             reason = _judge_failure(terms, case, changes, findings, basis)
         else:
@@ -74,15 +72,18 @@ def _judge_success(
     terms: Terms, case: Case, findings: list[Finding], basis: Basis
 ) -> tuple[Status, str]:
     scope = _scope(terms, case)
-    findings += [_test(each, scope, terms, basis, "effect_missing") for each in terms.effect]
-    effect_holds = all(finding.status == "verified" for finding in findings)
-    looked = bool(scope.after._looked_at)
-    findings += [_test(each, scope, terms, basis, "invariant_broken") for each in terms.invariants]
+    looked = False
+    for condition in terms.effect:
+        findings.append(_test(condition, scope, terms, basis, "effect_missing"))
+        looked = looked or bool(scope.after._looked_at)
+    for condition in terms.invariants:
+        findings.append(_test(condition, scope, terms, basis, "invariant_broken"))
     findings += _side_effects(terms, case, basis, "gap")
 
     if terms.pending and not case.overdue:
         when, waiting = terms.pending.when, _scope(terms, case)
         answer = ask(when.test, waiting)
+        effect_holds = all(each.status == "verified" for each in findings[: len(terms.effect)])
         # One that reads only the tool's answer, such as a 202, would hold for ever.
         if answer.holds and (waiting.after._looked_at or not effect_holds):  # row 8
             _withdraw(findings, "pending")
@@ -109,9 +110,10 @@ def _judge_success(
     if not looked:  # row 13 again: an effect that cannot fail is in error
         findings.append(Finding("effect", "unverified", "contract_error", basis=basis, seen=_BLIND))
         return "unverified", "contract_error"
-    baseline = any(name in case.before for name in terms.reads)
-    then = _scope(terms, case, before_twice=True)
-    held_before = baseline and all(ask(each.test, then).holds for each in terms.effect)
+    held_before = baseline = bool(case.before)
+    scope.after = scope.before
+    for condition in terms.effect:
+        held_before = held_before and ask(condition.test, scope).holds is True
     if terms.must_change and (held_before or not baseline):  # row 15
         return "unverified", "unchanged"
     if held_before:  # row 16
@@ -127,10 +129,8 @@ def _scope(terms: Terms, case: Case, *, before_twice: bool = False) -> Scope:
 
 
 def _test(condition: Condition, scope: Scope, terms: Terms, basis: Basis, gap: str) -> Finding:
-    looked_before, scope.after._looked_at = scope.after._looked_at, set()
+    looked_at = scope.after._looked_at = set()
     holds, seen, hint = ask(condition.test, scope)
-    looked_at = scope.after._looked_at
-    scope.after._looked_at = looked_before | looked_at
     name, promise = condition.name, condition.promise
     if holds:
         return Finding(name, "verified", "", "error", basis, promise, seen)
@@ -156,7 +156,8 @@ def _withdraw(findings: list[Finding], reason: str) -> None:
 
 
 def _basis(case: Case) -> Basis:
-    return weakest([seen.basis for seen in (case.after or case.before).values()])
+    bases = {seen.basis for seen in (case.after or case.before).values()}
+    return bases.pop() if len(bases) == 1 else weakest(bases)
 
 
 def _unreadable(case: Case) -> list[Finding]:
@@ -175,13 +176,11 @@ def _unreadable(case: Case) -> list[Finding]:
     ]
 
 
-def _changes(terms: Terms, case: Case, skip: Patterns) -> list[Change]:
-    return [
-        change
-        for name, seen in case.before.items()
-        if name in terms.reads and name in case.after
-        for change in diff(name, seen, case.after[name], skip)
-    ]
+def _changes(case: Case, skip: Patterns) -> list[Change]:
+    changes = []
+    for name, seen in case.before.items():
+        changes += diff(name, seen, case.after[name], skip)
+    return changes
 
 
 def _side_effects(terms: Terms, case: Case, basis: Basis, status: Status) -> list[Finding]:
@@ -189,7 +188,7 @@ def _side_effects(terms: Terms, case: Case, basis: Basis, status: Status) -> lis
     if terms.may_change is not None:
         stray = [
             f"{c.field} {c.kind}{f' ({c.row})' if c.row else ''}"
-            for c in _changes(terms, case, terms.ignore + terms.may_change)
+            for c in _changes(case, terms.ignore + terms.may_change)
             if not (c.read == terms.creates and c.kind == "added")
         ]
         allowed = some(".".join(path) for path in terms.may_change)

@@ -51,3 +51,4 @@ RUN_TEXT_CHARACTERS = 2**20
 """Of a longer text in a run, the start and the end are kept."""
 RUN_BYTES = 2**30
 """An exported run that replay will read."""
+REMEMBERED_STATEMENTS = 256

@@ -31,6 +31,8 @@ class Reference(NamedTuple):
     def find(self, scope: Any) -> Any:
         """The value. Only another read may come up empty: an argument or result must be there."""
         value = getattr(scope, self.root)
+        if self.root == "args" and len(self.path) == 1 and self.path[0] in value:
+            return value[self.path[0]]
         try:
             for step in self.path:
                 value = dig(value, step)

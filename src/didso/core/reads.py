@@ -20,7 +20,7 @@ class Filter(NamedTuple):
     value: Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Read:
     """One thing that a contract reads. Made by `didso.rows`, `didso.file` and their like."""
 

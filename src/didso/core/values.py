@@ -86,6 +86,7 @@ class Items(list[Any]):
 NOT_DATA: Any = object()
 """What `plain` gives for a connection, an iterator or any other live object."""
 
+_SHOWN_AS_TEXT = (dt.date, dt.time, UUID)
 _FINISHED = frozenset(
     {int, bool, type(None), bytes, Text, Real, Single, Exact, Record, Partial, Items}
 )
@@ -178,7 +179,7 @@ def _field_names(kind: type) -> Iterable[str] | None:
 
 def dig(value: Any, key: Any) -> Any:
     """`value`'s part called `key`: a key, an index, an attribute, or a key of JSON text."""
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         if key in value:
             return value[key]
         for name, item in value.items():
@@ -187,7 +188,7 @@ def dig(value: Any, key: Any) -> Any:
         raise Missing(f"there is no {key!r}{did_you_mean(str(key), value)}")
     if value is None:
         raise Nothing(f"asked for {key!r} of something that is absent or null")
-    if isinstance(value, list | tuple) and not isinstance(key, str):
+    if isinstance(value, (list, tuple)) and not isinstance(key, str):
         try:
             return value[key]
         except IndexError:
@@ -221,7 +222,7 @@ def _attribute(value: Any, key: Any) -> Any:
 
 def show(value: Any, width: int = 200) -> str:
     """A value on one line, for messages."""
-    if isinstance(value, dt.date | dt.time | UUID):
+    if isinstance(value, _SHOWN_AS_TEXT):
         text = str(value)
     else:
         try:

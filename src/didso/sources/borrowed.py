@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 from didso.core.reads import Observation, Request
+from didso.sources.session import Fetched, Session
 from didso.sources.source import Caps, Unreadable
-from didso.sources.sql import Session, SqlSource
+from didso.sources.sql import SqlSource, T
 from didso.sources.sqlite import SqliteSession
 from didso.sources.statements import subquery
 
@@ -27,11 +27,18 @@ class Borrowed(SqlSource):
         self._connection = (lambda: connection) if hasattr(connection, "cursor") else connection
         self._row_security = row_security
 
-    def in_session(self, work: Callable[[Session], Any]) -> Any:
-        self._tables = {}  # Each connection may have its own schema.
+    def in_session(self, work: Callable[[Session, Any], T], given: Any, several: bool) -> T:
+        def within(session: Session) -> T:
+            try:
+                session.begin(several, self.caps.timeout)
+                return work(session, given)
+            finally:
+                session.end()
+
+        self.forget()  # Each connection may have its own schema.
         connection = _current.get() or self._connection()
         if isinstance(connection, sqlite3.Connection):
-            return work(_BorrowedSqlite(connection))
+            return within(_BorrowedSqlite(connection))
         if not hasattr(connection, "pgconn"):
             found = type(connection).__name__
             raise Unreadable(f"expected a sqlite3 or psycopg 3 connection, found {found}")
@@ -41,12 +48,12 @@ class Borrowed(SqlSource):
         if _is_async(connection):
             if _current.get() is None:
                 raise Unreadable("an async connection can be read only for an async tool")
-            return work(session)
+            return within(session)
         # Under the connection's lock, so that no statement of the caller's falls among ours.
         if not connection.lock.acquire(timeout=self.caps.timeout):
             raise Unreadable("the caller's connection stayed busy (timeout)")
         try:
-            return work(session)
+            return within(session)
         finally:
             connection.lock.release()
 
@@ -79,12 +86,14 @@ def _is_async(connection: Any) -> bool:
 class _BorrowedSqlite(SqliteSession):
     """It starts no transaction and sets no pragma, since other threads may share the connection."""
 
-    @contextlib.contextmanager
-    def snapshot(self, several: bool, seconds: float) -> Iterator[None]:
+    def begin(self, several: bool, seconds: float) -> None:
         # An unfinished query holds the read lock, and with it one instant.
-        unfinished = "SELECT 1 FROM sqlite_master UNION ALL SELECT 1 UNION ALL SELECT 1"
-        with contextlib.closing(self.connection.execute(unfinished)):
-            yield
+        self._pin = self.connection.cursor()
+        self._pin.execute("SELECT 1 FROM sqlite_master UNION ALL SELECT 1 UNION ALL SELECT 1")
 
-    def fetch(self, sql: str, values: list[Any]) -> Any:
+    def end(self) -> None:
+        self._pin.close()
+        self.cursor.close()
+
+    def fetch(self, sql: str, values: Sequence[Any]) -> Fetched:
         return super().fetch(f"SELECT * FROM {subquery(sql)}", values)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import datetime as dt
 import json
+import marshal
 import os
 import re
 import sqlite3
 import stat
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,9 @@ from didso.core.exact import Text, is_numeric_text
 from didso.core.reads import Observation, Request
 from didso.sources.files import resolve
 from didso.sources.pool import Pool
+from didso.sources.session import Decoders, Fetched, Mark, Session, qualified
 from didso.sources.source import Caps, Source, Unreadable
-from didso.sources.sql import Mark, Session, SqlSource
+from didso.sources.sql import SqlSource, T
 from didso.sources.statements import Table, quote
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
@@ -34,48 +36,30 @@ class SqliteSession(Session):
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
-        self.deadline = 0.0
+        self.cursor = connection.cursor()
+        self.cursor.row_factory = None
 
-    @contextlib.contextmanager
-    def snapshot(self, several: bool, seconds: float) -> Iterator[None]:
-        self.deadline = time.monotonic() + seconds
-        begin = several and not self.connection.in_transaction
-        if begin:
-            self.connection.execute("BEGIN")
-        try:
-            yield
-        except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorname", "") == "SQLITE_INTERRUPT":
-                raise Unreadable(f"no answer within {seconds:g}s (timeout)") from None
-            raise
-        finally:
-            if begin and self.connection.in_transaction:
-                self.connection.execute("ROLLBACK")
-
-    def fetch(self, sql: str, values: list[Any]) -> Any:
-        cursor = self.connection.cursor()
-        cursor.row_factory = None
+    def fetch(self, sql: str, values: Sequence[Any]) -> Fetched:
+        cursor = self.cursor
         try:
             cursor.execute(sql, values)
-            if cursor.description is None:
-                raise Unreadable("the statement is not a query")
-            yield [column[0] for column in cursor.description]
-            yield from cursor
-        finally:
-            cursor.close()
-
-    def _all(self, sql: str, *values: Any) -> list[Any]:
-        return list(self.fetch(sql, list(values)))[1:]
+        except OverflowError:  # An integer of more than 64 bits can be stored only as text.
+            cursor.execute(
+                sql, [str(v) if type(v) is int and v.bit_length() > 63 else v for v in values]
+            )
+        if cursor.description is None:
+            raise Unreadable("the statement is not a query")
+        return [column[0] for column in cursor.description], cursor
 
     def describe(self, table: str) -> Table:
         # Hidden columns of virtual tables are 1; generated columns, which `*` shows, are 2 and 3.
         info = "SELECT name, type, pk FROM pragma_table_xinfo(?, ?) WHERE hidden != 1"
-        sql, columns = quote(table), self._all(info, table, None)
+        sql, columns = quote(table), self.all(info, table, None)
         schema, _, name = table.partition(".")
         if not columns and name:
-            sql, columns = f"{quote(schema)}.{quote(name)}", self._all(info, name, schema)
+            sql, columns = f"{quote(schema)}.{quote(name)}", self.all(info, name, schema)
         if not columns:
-            known = [name for (name,) in self._all(_TABLES)]
+            known = [name for (name,) in self.all(_TABLES)]
             raise Unreadable(f"there is no table {table!r}{did_you_mean(table, known)}")
         key = tuple(name for name, _, place in sorted(columns, key=lambda c: c[2]) if place)
         return Table(table, sql, {name: kind.upper() for name, kind, _ in columns}, key)
@@ -84,8 +68,6 @@ class SqliteSession(Session):
         if isinstance(value, Decimal):
             whole = value.is_finite() and value == int(value) and abs(int(value)) < 2**63
             value = int(value) if whole else float(value)
-        elif isinstance(value, int) and not -(2**63) <= value < 2**63:
-            value = str(value)
         elif isinstance(value, dict | list):
             value = json.dumps(value, default=str)
         elif isinstance(value, dt.date | dt.time | UUID):
@@ -122,7 +104,7 @@ class SqliteSession(Session):
         # An unknown name in double quotes would be taken for a string; in backticks it is an error.
         return "`" + name.replace("`", "``") + "`"
 
-    def decoders(self, tables: list[Table]) -> dict[str, Callable[[Any], Any]]:
+    def decoders(self, tables: list[Table]) -> Decoders:
         return {
             name: _DECODERS[kind]
             for table in tables
@@ -132,15 +114,17 @@ class SqliteSession(Session):
 
     def tables_in(self, sql: str) -> list[str]:
         words = set(re.findall(r"\w+", sql.lower()))
-        return [name for (name,) in self._all(_TABLES) if name.lower() in words]
+        return [name for (name,) in self.all(_TABLES) if name.lower() in words]
 
-    def digests(self, table: Table, columns: list[str], limit: int) -> Iterator[tuple[Any, ...]]:
-        shown = ", ".join(f"t.{quote(name)}" for name in (*table.key, *columns))
-        rows = self.fetch(f"SELECT {shown} FROM {table.sql} AS t LIMIT {limit}", [])
-        next(rows)
+    def digests(self, table: Table, columns: list[str], limit: int) -> dict[Any, int] | list[int]:
+        ordered = dict.fromkeys((*table.key, *columns))
+        _, rows = self.fetch(f"SELECT {qualified(ordered)} FROM {table.sql} t LIMIT {limit}", ())
+        # Through marshal, since -1 and -2 have one hash. Version 2 writes equal rows alike.
         size = len(table.key)
-        # Through repr, since -1 and -2 have one hash.
-        return ((*row[:size], hash(repr(row))) for row in rows)
+        dumps: Any = marshal.dumps
+        if not size:
+            return [hash(dumps(row, 2)) for row in rows]
+        return {row[:size]: hash(dumps(row, 2)) for row in rows}
 
 
 def _moment(value: Any) -> dt.datetime | None:
@@ -173,6 +157,7 @@ class _OwnSession(SqliteSession):
             )
         )
         self.identity = identity
+        self.deadline = 0.0
         self.connection.set_progress_handler(
             lambda: time.monotonic() > self.deadline, _CHECK_TIME_EVERY
         )
@@ -180,7 +165,17 @@ class _OwnSession(SqliteSession):
         length = min(max(caps.max_bytes, 2**20), 2**31 - 1)
         self.connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, length)
 
+    def begin(self, several: bool, seconds: float) -> None:
+        self.deadline = time.monotonic() + seconds
+        if several:
+            self.cursor.execute("BEGIN")
+
+    def end(self) -> None:
+        if self.connection.in_transaction:
+            self.cursor.execute("ROLLBACK")
+
     def close(self) -> None:
+        self.cursor.close()
         self.connection.close()
 
 
@@ -192,13 +187,11 @@ class Sqlite(SqlSource):
         self._path = path
         self._pool = Pool()
 
-    def in_session(self, work: Callable[[Session], Any]) -> Any:
+    def in_session(self, work: Callable[[Session, Any], T], given: Any, several: bool) -> T:
         try:
             status = os.stat(self._path)
         except FileNotFoundError:
             raise Unreadable(f"there is no database at {self._path}") from None
-        if not stat.S_ISREG(status.st_mode):
-            raise Unreadable(f"{self._path} is not a database file")
         identity = (status.st_dev, status.st_ino)
         session = self._pool.take()
         if session is not None and session.identity != identity:
@@ -206,18 +199,25 @@ class Sqlite(SqlSource):
             session.close()
             self.close()
             session = None
-        session = session or _OwnSession(self._path, identity, self.caps)
+        if session is None:
+            if not stat.S_ISREG(status.st_mode):
+                raise Unreadable(f"{self._path} is not a database file")
+            session = _OwnSession(self._path, identity, self.caps)
         try:
-            answer = work(session)
-        except BaseException:
+            session.begin(several, self.caps.timeout)
+            answer = work(session, given)
+            session.end()
+        except BaseException as error:
             session.close()
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_INTERRUPT":
+                raise Unreadable(f"no answer within {self.caps.timeout:g}s (timeout)") from None
             raise
         self._pool.give_back(session)
         return answer
 
     def close(self) -> None:
         self._pool.close()
-        self._tables = {}
+        self.forget()
 
 
 class SqliteFiles(Source):

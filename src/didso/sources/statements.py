@@ -65,7 +65,7 @@ class Table(NamedTuple):
     key: tuple[str, ...]
 
     def column(self, name: str) -> str:
-        """The column's own spelling. SQLite would take an unknown quoted name for a string."""
+        """The column's own spelling."""
         if name in self.types:
             return name
         alike = [column for column in self.types if column.lower() == name.lower()]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import sqlite3
 import time
 from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 from didso.core import limits
 from didso.core.errors import StoreError
@@ -18,7 +21,7 @@ from didso.store.database import Database
 _PAGE = 1_000
 _INSERT = "INSERT INTO ledger VALUES (?, ?, ?)"
 _APPENDED = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'ledger'"
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_fast_encode = msgspec.json.Encoder().encode
 
 
 class Ledger:
@@ -103,4 +106,17 @@ class Ledger:
 
 def _iso(at: float) -> str:
     whole, micro = divmod(int(at * 1e6), 1_000_000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(whole))}.{micro:06d}Z"
+    return f"{_second(whole)}.{micro:06d}Z"
+
+
+@functools.lru_cache(maxsize=1)
+def _second(whole: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(whole))
+
+
+def _encode(record: dict[str, Any]) -> str:
+    """JSON in ASCII, which survives being saved in any encoding."""
+    try:
+        return _fast_encode(record).decode("ascii")
+    except (TypeError, UnicodeError):
+        return json.dumps(record, separators=(",", ":"))

@@ -36,8 +36,14 @@ class Signature:
         """None when it takes any keyword."""
         self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         self._defaults |= {p.name: () for p in parameters if p.kind == p.VAR_POSITIONAL}
+        ordinary = all(p.kind == p.POSITIONAL_OR_KEYWORD for p in parameters)
+        self._order = tuple(self._signature.parameters) if ordinary else ()
 
     def bind(self, positional: tuple[Any, ...], keywords: Mapping[str, Any]) -> Bound:
+        if len(positional) + len(keywords) == len(self._order):  # Spares the slow, general way.
+            values = dict(zip(self._order, positional), **keywords)  # noqa: B905
+            if values.keys() == self.names:
+                return Bound(values)
         try:
             values = self._signature.bind(*positional, **keywords).arguments
         except TypeError as error:
@@ -54,10 +60,11 @@ def copy_arguments(bound: Bound, references: Iterable[Reference]) -> Record:
     """Live objects, such as connections, are left out, but for the parts that a contract names."""
     copies = {}
     for name, value in bound.values.items():
-        # An argument that holds itself is of no concern to a contract that doesn't use it.
-        with contextlib.suppress(TooDeep, RecursionError):
+        try:
             if name not in _OWNERS and (data := plain(value)) is not NOT_DATA:
                 copies[name] = data
+        except (TooDeep, RecursionError):
+            continue  # One that holds itself is of no concern to a contract that doesn't use it.
     for root, path in references:
         if root == "args" and len(path) > 1 and path[0] in bound.values:
             copies = _with_path(copies, bound.values, path)

@@ -112,7 +112,8 @@ class Operation:
             self._reader = reader = Reader(contract, shared.sources, self._args, given)
             if not baseline:
                 return
-            self._within = tuple([op._began for op in enclosing.get() if op._shared is shared])
+            if outer := enclosing.get():
+                self._within = tuple(op._began for op in outer if op._shared is shared)
             self._began = shared.overlaps.enter(reader, self._within)
             yield from reader.read_before()
         except Exception as error:
@@ -121,8 +122,7 @@ class Operation:
         except BaseException as error:
             self._interrupted(error)
             raise
-        unreadable = any(seen.state == "unreadable" for seen in reader.before.values())
-        if unreadable and shared.mode != "monitor":
+        if shared.mode != "monitor" and reader.blind:
             case = with_reads(contract, reader, Case(self.tool, self._args))
             self._open.acquire()
             yield from self._conclude(refused(contract, case), 0.0)
@@ -236,12 +236,13 @@ class Operation:
             and {"name": contract.name or self.tool, "version": contract.version},
             **records.verdict_fields(verdict),
             "args": records.arguments(ledger, self._args),
-            "targets": records.targets(ledger, self._reader.requests) if self._reader else [],
             "changed": records.changed(ruling.changes) if ruling else {},
             "result": records.shape(self.result),
             "error": None if self._error is None else type(self._error).__name__,
-            "settle": round(waited, 6),
+            "settle": waited and round(waited, 6),
         }
+        if shared.rechecks and self._reader:
+            record["targets"] = records.targets(ledger, self._reader.requests)
         if verdict.reason == "pending" and contract and ruling and self._reader:
             from didso.verifier.recheck import hold
 

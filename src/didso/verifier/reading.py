@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from didso.contracts.contract import Contract
 from didso.core.conditions import Scope, State
@@ -16,9 +18,13 @@ from didso.sources.source import Source
 from didso.sources.steps import Steps
 
 Seen = dict[str, Observation]
+_Batch = tuple[Source, list[str], list[Request]]
+_STATE = operator.attrgetter("state")
+_UNREAD = State({})
 
 
-class _Observe(NamedTuple):
+@dataclass(slots=True)
+class _Observe:
     source: Source
     requests: list[Request]
     before: bool
@@ -49,11 +55,27 @@ class Reader:
         self.before: Seen = {}
         self.after: Seen = {}
         self._nowhere: Seen = {}
+        self._fixed: list[_Batch] = []
+        """Where arguments alone locate every read: the reads, ready to be made again."""
 
     def read_before(self) -> Steps[None]:
+        contract = self._contract
         self.before = {}
-        names = (*self._contract.watch, *self._contract._early)
-        yield from self._read(names, self.before, None, before=True)
+        if not contract._fixed:
+            yield from self._read((*contract.watch, *contract._early), self.before, None, True)
+            return
+        scope = Scope(_UNREAD, _UNREAD, self._args)
+        for name, read in contract._fixed:
+            self._locate(name, read, scope)
+        if not self.errors:
+            self._fixed = self._batches(self.requests)
+            for source, names, requests in self._fixed:
+                self.before.update(zip(names, (yield _Observe(source, requests, True))))  # noqa: B905
+
+    @property
+    def blind(self) -> bool:
+        """Whether any of the before-state was unreadable."""
+        return "unreadable" in map(_STATE, self.before.values())
 
     def relocate(self, before: Seen) -> None:
         """Take up a before-state that another process read."""
@@ -64,6 +86,11 @@ class Reader:
 
     def read_after(self, result: Any, *, failed: bool = False, again: bool = False) -> Steps[Seen]:
         """After a failure, skip what the result locates. `again` skips what can't be repeated."""
+        seen: Seen = {}
+        for source, names, requests in self._fixed:
+            seen.update(zip(names, (yield _Observe(source, requests, False))))  # noqa: B905
+        if self._fixed:
+            return seen
         contract = self._contract
         names = [name for name in contract.watch if name in self.before]
         for name, read in contract.reads.items():
@@ -75,7 +102,6 @@ class Reader:
                 self.requests.pop(name, None)
                 self._nowhere.pop(name, None)
             names.append(name)
-        seen: Seen = {}
         yield from self._read(names, seen, result, before=False)
         return seen
 
@@ -119,17 +145,25 @@ class Reader:
             else:
                 self.errors[read.options.get("clause", f"read {name}")] = describe(error)
 
-    def _observe(self, names: list[str], seen: Seen, before: bool) -> Steps[None]:
-        batches: dict[Source, list[str]] = {}
+    def _batches(self, names: Iterable[str]) -> list[_Batch]:
+        batches: dict[Source, _Batch] = {}
         for name in names:
-            batches.setdefault(self._sources.find(self.requests[name].read), []).append(name)
-        for source, batch in batches.items():
-            if seen and source.snapshots:
-                # What located these is read again beside them, so that all show one instant.
-                earlier = (name for name in seen if name in self.requests)
-                batch += [n for n in earlier if self._sources.find(self.requests[n].read) is source]
-            observations = yield _Observe(source, [self.requests[name] for name in batch], before)
-            seen.update(zip(batch, observations, strict=True))
+            request = self.requests[name]
+            source = self._sources.find(request.read)
+            _, named, requests = batches.setdefault(source, (source, [], []))
+            named.append(name)
+            requests.append(request)
+        return list(batches.values())
+
+    def _observe(self, names: list[str], seen: Seen, before: bool) -> Steps[None]:
+        # What located these is read again beside them, so that a database shows one instant.
+        earlier = [name for name in seen if name in self.requests]
+        for source, named, requests in self._batches([*names, *earlier]):
+            fresh = sum(name not in seen for name in named)
+            if fresh:
+                count = len(named) if source.snapshots else fresh
+                observations = yield _Observe(source, requests[:count], before)
+                seen.update(zip(named, observations, strict=False))
 
 
 def _working_folder() -> str:

@@ -28,14 +28,19 @@ def settle(
     rivals: Callable[[], Iterable[Spot]],
 ) -> Steps[tuple[Verdict, float]]:
     """The verdict, and how many seconds it waited for. `case` has all but what was read."""
-    if case.errors or reader.errors or any(s.state == "unreadable" for s in reader.before.values()):
+    if case.errors or reader.errors or reader.blind:
         return judge(contract, with_reads(contract, reader, case)), 0.0
     start, pause, waited = clock.monotonic(), _FIRST_PAUSE, 0.0
     while True:
         reader.after = yield from reader.read_after(case.result, failed=bool(case.failure))
         full = with_reads(contract, reader, case, rivals)
         verdict = judge(contract, full)
-        final = verdict.ok or verdict.reason in _FINAL or reader.errors or not reader.after
+        final = (
+            verdict.status == "verified"
+            or verdict.reason in _FINAL
+            or reader.errors
+            or not reader.after
+        )
         if final or (left := window - (clock.monotonic() - start)) <= 0:
             break
         yield Wait(clock, min(pause, left))

@@ -34,6 +34,8 @@ class Shared:
     listeners: tuple[Listener, ...]
     clock: Clock
     overlaps: Overlaps = field(default_factory=Overlaps)
+    rechecks: bool = False
+    """Some contract may leave a call pending, so records say where each call read."""
 
     def announce(self, verdict: Verdict) -> None:
         """Tell the listeners. One that fails harms neither the tool nor the others."""

@@ -269,6 +269,7 @@ class Verifier:
                 self._shared.sources.find(read)
         except ContractError as error:
             raise ContractError(f"the contract of {name}: {error}") from None
+        self._shared.rechecks |= contract.pending is not None
         return contract
 
 

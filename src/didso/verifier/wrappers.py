@@ -16,6 +16,7 @@ from didso.verifier.arguments import Bound, Signature
 from didso.verifier.operation import Operation, enclosing
 
 Act = Callable[[], Any]
+_FINISHED = frozenset({dict, str, bool, int, list, type(None)})
 
 
 def _begin(op: Operation, bound: Bound) -> Steps[str | None]:
@@ -41,19 +42,21 @@ def _inside(op: Operation, act: Act) -> Any:
 
 def run_call(op: Operation, bound: Bound, act: Act) -> Any:
     """A plain function. If its work goes on after it returns, it is judged when that ends."""
-    if (refusal := steps.run(_begin(op, bound))) is not None:
-        return refusal
+    try:
+        steps.run(op._begin(bound))
+    except Blocked as refusal:
+        return modes.answer(op._shared.mode, refusal.verdict, None)
     try:
         result = _inside(op, act)
     except BaseException as error:
         op.fail(error)
         raise
-    if type(result) in (dict, str, bool, int, list, type(None)):
-        return steps.run(_end(op, result))
+    if type(result) in _FINISHED:
+        return modes.answer(op._shared.mode, steps.run(op._end(result, None)), result)
     if inspect.isgenerator(result):
         return _iterated(op, result)
     if inspect.isasyncgen(result):
-        return _stream(lambda: (op, None, lambda: result))()
+        return _stream(lambda *_: (op, None, lambda: result))()
     if inspect.isawaitable(result):
         asyncio = sys.modules.get("asyncio")
         awaited = _awaited(op, lambda: result)
@@ -97,7 +100,7 @@ async def _awaited(op: Operation, act: Callable[[], Awaitable[Any] | Any]) -> An
     finally:
         enclosing.set(outer)
     if inspect.isasyncgen(result):
-        return _stream(lambda: (op, None, lambda: result))()
+        return _stream(lambda *_: (op, None, lambda: result))()
     if inspect.isgenerator(result):
         return _iterated(op, result)
     return await steps.arun(_end(op, result))
@@ -136,7 +139,7 @@ def _stream(start: Callable[..., tuple[Operation, Bound | None, Act]]) -> Callab
     """An async generator function. Having no `yield from`, it can't be split as the others are."""
 
     async def stream(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        op, bound, act = start(*args, **kwargs)
+        op, bound, act = start(args, kwargs)
         if bound is not None and (refusal := await steps.arun(_begin(op, bound))) is not None:
             yield refusal
             return
@@ -172,17 +175,17 @@ def is_async(function: Any) -> bool:
 def wrap(function: Any, signature: Signature, new: Callable[[], Operation]) -> Any:
     """A function of the same kind, name and signature, whose every call is an Operation."""
 
-    def start(*args: Any, **kwargs: Any) -> tuple[Operation, Bound, Act]:
+    def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Operation, Bound, Act]:
         return new(), signature.bind(args, kwargs), functools.partial(function, *args, **kwargs)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        return run_call(*start(*args, **kwargs))
+        return run_call(*start(args, kwargs))
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
-        return await arun_call(*start(*args, **kwargs))
+        return await arun_call(*start(args, kwargs))
 
     def generating(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        items = run_call(*start(*args, **kwargs))
+        items = run_call(*start(args, kwargs))
         return (yield from [items] if isinstance(items, str) else items)
 
     wrapper: Callable[..., Any] = plain

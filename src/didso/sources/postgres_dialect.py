@@ -1,0 +1,143 @@
+"""PostgreSQL's dialect, for didso's own connections and for a caller's."""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from psycopg import pq
+from psycopg.adapt import Loader, Transformer
+
+from didso.core.errors import did_you_mean
+from didso.core.exact import Exact, Single
+from didso.sources.session import Session, qualified
+from didso.sources.source import Caps, Unreadable
+from didso.sources.statements import Table, quote
+
+_COLUMNS = """
+SELECT a.attname::text, format_type(a.atttypid, NULL),
+       array_position(i.indkey::int2[], a.attnum)
+FROM pg_attribute a LEFT JOIN pg_index i ON i.indrelid = a.attrelid AND i.indisprimary
+WHERE a.attrelid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
+"""
+_TABLES = """
+SELECT CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE n.nspname || '.' END || c.relname
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema)'
+"""
+_GOOD = frozenset({pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK, pq.ExecStatus.SINGLE_TUPLE})
+
+
+class Refused(Unreadable):
+    """The server's error, with its SQLSTATE."""
+
+    state: Any = None
+
+
+class _SingleLoader(Loader):
+    def load(self, data: Any) -> Single:
+        return Single(bytes(data))
+
+
+class _ExactLoader(Loader):
+    def load(self, data: Any) -> Exact:
+        return Exact(str(data, "ascii"))
+
+
+class _UnpaddedLoader(Loader):
+    """`char(n)` is padded with spaces that PostgreSQL itself ignores."""
+
+    def load(self, data: Any) -> str:
+        return str(data, self.connection.info.encoding if self.connection else "utf-8").rstrip(" ")
+
+
+_LOADERS = {"float4": _SingleLoader, "numeric": _ExactLoader, "bpchar": _UnpaddedLoader}
+
+
+def settings(caps: Caps, row_security: bool) -> dict[str, str]:
+    """With `row_security` off, PostgreSQL raises an error where a policy would hide rows."""
+    return {
+        "statement_timeout": str(math.ceil(caps.timeout * 1000)),
+        "row_security": "on" if row_security else "off",
+    }
+
+
+class PostgresSession(Session):
+    """The part that doesn't depend on whose connection it is."""
+
+    def __init__(self, connection: Any) -> None:
+        self.server = connection.pgconn
+        self.encoding = connection.info.encoding
+        # A cursor has its own copy of the connection's adapters.
+        self.adapters = connection.cursor()
+        for name, loader in _LOADERS.items():
+            self.adapters.adapters.register_loader(name, loader)
+
+    def checked(self, result: Any) -> Any:
+        if result.status not in _GOOD:
+            message = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+            error = Refused(message.decode(self.encoding, "replace") or "it is not a query")
+            error.state = result.error_field(pq.DiagnosticField.SQLSTATE)
+            raise error
+        return result
+
+    def columns(self, result: Any) -> list[str]:
+        return [result.fname(place).decode(self.encoding) for place in range(result.nfields)]
+
+    def load(self, result: Any) -> list[Any]:
+        convert = Transformer(self.adapters)
+        convert.set_pgresult(result)
+        return convert.load_rows(0, result.ntuples, tuple)
+
+    def parameters(self, values: Sequence[Any]) -> list[bytes | None]:
+        """As text of no type, which the server reads as the column's: "42" finds 42, and back."""
+        return [
+            b"%d" % value
+            if type(value) is int
+            else value
+            if value is None
+            else _text(value).encode(self.encoding)
+            for value in values
+        ]
+
+    def mark(self, values: list[Any], value: Any) -> str:
+        values.append(value)
+        return f"${len(values)}"
+
+    def describe(self, table: str) -> Table:
+        for spelling in dict.fromkeys((table, table.lower())):
+            for parts in ([spelling], spelling.split(".", 1)):
+                sql = ".".join(map(quote, parts))
+                if columns := self.all(_COLUMNS, sql):
+                    places = sorted((at, name) for name, _, at in columns if at is not None)
+                    types = {name: kind.upper() for name, kind, _ in columns}
+                    return Table(table, sql, types, tuple(name for _, name in places))
+        known = [name for (name,) in self.all(_TABLES)]
+        raise Unreadable(f"there is no table {table!r}{did_you_mean(table, known)}")
+
+    def digests(self, table: Table, columns: list[str], limit: int) -> dict[Any, int] | list[int]:
+        shown = [f"hashtextextended(ROW({qualified(columns)})::text, 0)", qualified(table.key)]
+        rows = self.all(f"SELECT {', '.join(filter(None, shown))} FROM {table.sql} t LIMIT {limit}")
+        return {row[1:]: row[0] for row in rows} if table.key else [row[0] for row in rows]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        if "\0" in value:  # libpq would cut the text there, and look for another value.
+            raise Unreadable("PostgreSQL's text cannot hold a NUL character")
+        return value
+    if isinstance(value, int) or (isinstance(value, float | Decimal) and _is_whole(value)):
+        return str(int(value))
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=str)
+    if isinstance(value, dt.timedelta):
+        return f"{value.total_seconds()} seconds"
+    return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
+
+
+def _is_whole(number: float | Decimal) -> bool:
+    return math.isfinite(number) and Decimal(number) == int(number)

@@ -1,0 +1,123 @@
+"""What a SQL dialect provides, and the statement that reads a table's rows in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from didso.core.reads import Request
+from didso.sources.source import Unreadable
+from didso.sources.statements import Table, quote
+
+Mark = Callable[[Any], str]
+"""Adds a value to a statement's parameters, and gives its placeholder."""
+Decoders = dict[str, Callable[[Any], Any]]
+Fetched = tuple[Sequence[str], Iterable[Sequence[Any]]]
+"""The columns' names, and the rows as they arrive."""
+
+
+class Session:
+    """A connection, and the dialect that it speaks. After an error it is ended, and not reused."""
+
+    def begin(self, several: bool, seconds: float) -> None:
+        """Until `end`, everything fetched sees one instant."""
+        raise NotImplementedError
+
+    def end(self) -> None:
+        raise NotImplementedError
+
+    def fetch(self, sql: str, values: Sequence[Any]) -> Fetched:
+        raise NotImplementedError
+
+    def all(self, sql: str, *values: Any) -> list[Any]:
+        """Rows that are known to be narrow."""
+        return list(self.fetch(sql, values)[1])
+
+    def describe(self, table: str) -> Table:
+        raise NotImplementedError
+
+    def mark(self, values: list[Any], value: Any) -> str:
+        raise NotImplementedError
+
+    def spellings(self, value: Any, declared: str) -> list[Any]:
+        """The ways in which a column of this type might hold the value."""
+        return [value]
+
+    def ordered(self, column: str, operator: str, value: Any, mark: Mark) -> str:
+        return f"{column} {operator} {mark(value)}"
+
+    def identifier(self, name: str) -> str:
+        """A double-quoted name from a user's query."""
+        return quote(name)
+
+    def decoders(self, tables: list[Table]) -> Decoders:
+        """By column, for what the driver leaves undecoded."""
+        return {}
+
+    def tables_in(self, sql: str) -> list[str]:
+        """The tables that a query names, where `decoders` needs them."""
+        return []
+
+    def digests(self, table: Table, columns: list[str], limit: int) -> dict[Any, int] | list[int]:
+        """A hash of these columns for each row: by its key, or with no key in a list."""
+        raise NotImplementedError
+
+
+class Select(NamedTuple):
+    """A statement for some of a table's rows, and what it should give."""
+
+    sql: str
+    columns: list[str]
+    key: tuple[str, ...]
+    decoders: Decoders
+
+
+def select(session: Session, table: Table, request: Request, most: int) -> tuple[Select, list[Any]]:
+    """The statement, and its parameters."""
+    options = request.read.options
+    key = tuple(map(table.column, options["key"])) if "key" in options else table.key
+    columns, shown = list(table.types), "t.*"
+    if "columns" in options:
+        columns = list(dict.fromkeys((*key, *map(table.column, options["columns"]))))
+        shown = qualified(columns)
+    values: list[Any] = []
+    tests = [_test(session, table, values, *each) for each in request.filters if each.operator]
+    sql = f"SELECT {shown} FROM {table.sql} AS t"
+    sql += f" WHERE {' AND '.join(tests)}" if tests else ""
+    sql += f" ORDER BY {qualified(key)}" if key else ""
+    return Select(f"{sql} LIMIT {most}", columns, key, session.decoders([table])), values
+
+
+def qualified(columns: Iterable[str]) -> str:
+    """Columns of the table `t`. Unqualified, SQLite would take an unknown one for a string."""
+    return ", ".join(f"t.{quote(column)}" for column in columns)
+
+
+def _test(
+    session: Session, table: Table, values: list[Any], name: str, operator: str, value: Any
+) -> str:
+    name = table.column(name)
+    column = qualified([name])
+
+    def mark(item: Any) -> str:
+        if isinstance(item, dict | list):
+            raise Unreadable(f"{name} cannot be looked up by an object or a nested list")
+        return session.mark(values, item)
+
+    if operator not in ("=", "!="):
+        if value is None:
+            raise Unreadable(f"{name} {operator} null has no meaning")
+        return session.ordered(column, operator, value, mark)
+    items = value if isinstance(value, list) else (value,)
+    marks = [
+        mark(spelled)
+        for item in items
+        if item is not None
+        for spelled in session.spellings(item, table.types[name])
+    ]
+    tests = [f"{column} IN ({', '.join(marks)})"] if marks else []
+    if any(item is None for item in items):
+        tests.append(f"{column} IS NULL")
+    test = f"({' OR '.join(tests) or '1 = 0'})"
+    # Unlike SQL's, this `!=` counts a null as different from every value.
+    return test if operator == "=" else f"NOT COALESCE({test}, 1 = 0)"
