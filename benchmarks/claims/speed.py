@@ -135,38 +135,31 @@ def memory(sources: list[str], gigabytes: float, folder: str) -> list[bool]:
 
 
 def hook(sources: list[str], rounds: int, folder: str) -> list[bool]:
-    print("The hook, on a 10 MB transcript that ends with a failed run")
+    print("The hook, on a 10 MB transcript whose last turn is an edit and a failed run")
     path = concatenated(sources, 1e7, Path(folder, "session.jsonl"))
-    call = {
-        "type": "tool_use",
-        "id": "last",
-        "name": "Bash",
-        "input": {"command": "pytest -q | tail"},
-    }
-    result = {
-        "type": "tool_result",
-        "tool_use_id": "last",
-        "content": "1 failed, 41 passed in 1.2s",
-    }
+    edit = {"file_path": f"{folder}/parser.py", "old_string": "x = 1", "new_string": "x = 2"}
+    Path(folder, "parser.py").write_text("x = 2\n")
+    turn = [("user", {"type": "text", "text": "Fix the parser."})]
+    for tool, given, answer in (
+        ("Edit", edit, "The file has been updated."),
+        ("Bash", {"command": "pytest -q 2>&1 | tail"}, "1 failed, 41 passed in 1.2s"),
+    ):
+        turn.append(("assistant", {"type": "tool_use", "id": tool, "name": tool, "input": given}))
+        turn.append(("user", {"type": "tool_result", "tool_use_id": tool, "content": answer}))
     with open(path, "a") as file:
-        asked = {"type": "text", "text": "Run the tests."}
-        for role, block in (("user", asked), ("assistant", call), ("user", result)):
+        for role, block in turn:
             print(json.dumps({"type": role, "message": {"content": [block]}}), file=file)
-    payload = {
-        "transcript_path": path,
-        "cwd": folder,
-        "stop_hook_active": False,
-        "last_assistant_message": "I fixed the parser in `src/parser.py`. All 42 tests pass.",
-    }
-    job = Job([DIDSO, "hook", "run", "claude-code"], json.dumps(payload).encode())
-    if b"1 failed" not in measure(job, folder)[2]:
-        sys.exit("the hook did not find the gap, so its time would mean nothing")
-    best = race(
-        {"python -c pass": Job([sys.executable, "-c", "pass"]), "didso hook run": job},
-        rounds * 4,
-        folder,
-    )
-    return [holds("hook to interpreter", best["didso hook run"] / best["python -c pass"], 10)]
+    jobs = {"python -c pass": Job([sys.executable, "-c", "pass"])}
+    # A file that nothing wrote is the worst case: every command must be looked into.
+    for case, name in (("hook, edited file", "parser.py"), ("hook, invented file", "lexer.py")):
+        reply = f"I fixed the bug in `{name}`. All 42 tests pass."
+        payload = {"transcript_path": path, "cwd": folder, "last_assistant_message": reply}
+        jobs[case] = Job([DIDSO, "hook", "run", "claude-code"], json.dumps(payload).encode())
+        if b"1 failed" not in measure(jobs[case], folder)[2]:
+            sys.exit("the hook did not find the gap, so its time would mean nothing")
+    best = race(jobs, rounds * 3, folder)
+    bare = best.pop("python -c pass")
+    return [holds(case, seconds / bare, 10) for case, seconds in best.items()]
 
 
 def main() -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -58,13 +59,13 @@ class Calls:
 
     def events(self, call: Call, result: Result, line: int) -> list[Event]:
         """One event for most calls; one for each file of a patch or agent that reports."""
-        name = call.name.rpartition("__")[2].rpartition(".")[2].replace("_", "").lower()
+        name = _plain_name(call.name)
         args, agent = call.args, self._agent
         found: list[Event] = []
         if name in _SHELLS:
             found = self._shell(call, result, line)
         elif name in file_tools.NAMES:
-            task = self._task_of(string(args, "file_path")) if name == "read" else ""
+            task = self._launches and name == "read" and self._task_of(string(args, "file_path"))
             if task and result.outcome == "ok":
                 return self.look(task, Result(_unnumbered(result.text), background=task), line)
             where = {"agent": agent, "line": line, "cwd": call.cwd, "batch": call.batch}
@@ -129,7 +130,7 @@ class Calls:
             if command in ("C-c", "C-z"):
                 result.outcome = "cut_off"
             return self.look("terminal", result, line)
-        task = self._task_of(command)
+        task = self._launches and self._task_of(command)
         if task and re.fullmatch(r"(sleep \d+ *(&&|;) *)?(cat|tail) [^;&]*(2>&1)?", command):
             return self.look(task, Result(result.text, background=task), line)
         cwd = string(args, "workdir", "cwd", "dir_path", "directory", "working_directory")
@@ -177,8 +178,13 @@ class Calls:
 
     def _task_of(self, text: str) -> str:
         """The launch whose output file a path or command names."""
-        match = self._launches and re.search(r"tasks[/\\]([\w-]+)\.output", text)
+        match = re.search(r"tasks[/\\]([\w-]+)\.output", text)
         return match[1] if match and match[1] in self._launches else ""
+
+
+@lru_cache(maxsize=1024)
+def _plain_name(name: str) -> str:
+    return name.rpartition("__")[2].rpartition(".")[2].replace("_", "").lower()
 
 
 def task_result(task: str, text: str) -> Result:

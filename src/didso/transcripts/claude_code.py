@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import IO, Any, TypedDict
+from typing import IO, Any
 
 import msgspec
 
@@ -15,7 +15,7 @@ from didso.core import limits
 from didso.core.errors import InputError
 from didso.core.events import Command, Compaction, Event, SubagentReport
 from didso.transcripts.calls import tagged, task_result
-from didso.transcripts.fields import arguments, result_text, string, table, tables, text_of
+from didso.transcripts.fields import arguments, result_text, string, table, text_of
 from didso.transcripts.records import Notes, Records
 from didso.transcripts.results import Result
 from didso.transcripts.turns import Turns
@@ -27,51 +27,79 @@ _BOOKKEEPING = frozenset(
 _SPEAKERS = ("user", "assistant")
 
 
-# Most of a session's bytes are second copies of tool results. These leave them undecoded.
-class _Details(TypedDict, total=False):
-    agentId: Any
-    status: Any
-    toolStats: Any
-    interrupted: Any
-    backgroundTaskId: Any
-    returnCodeInterpretation: Any
-    persistedOutputPath: Any
+# Most of a session's bytes are thinking, and second copies of results. These leave them undecoded.
+class _Details(msgspec.Struct, rename="camel", gc=False):
+    agent_id: str | None = None
+    tool_stats: Any = None
+    interrupted: Any = None
+    background_task_id: str | None = None
+    return_code_interpretation: Any = None
 
 
-class _Message(TypedDict, total=False):
-    id: Any
-    model: Any
-    content: Any
+class _Block(msgspec.Struct, gc=False):
+    type: str | None = None
+    text: str | None = None
+    id: Any = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: Any = None
+    content: Any = None
+    is_error: Any = None
 
 
-class _Progress(TypedDict, total=False):
-    agentId: Any
-    message: Any
+class _Message(msgspec.Struct, gc=False):
+    id: Any = None
+    model: Any = None
+    content: list[_Block] | str | None = None
 
 
-class _Attachment(TypedDict, total=False):
-    type: Any
-    prompt: Any
+class _Progress(msgspec.Struct, rename="camel", gc=False):
+    agent_id: str | None = None
+    message: _Record | str | None = None
 
 
-class _Record(TypedDict, total=False):
-    type: Any
-    subtype: Any
-    cwd: Any
-    timestamp: Any
-    message: _Message
-    toolUseResult: _Details | str | list[Any] | None
-    data: _Progress
-    attachment: _Attachment
-    isSidechain: Any
-    agentId: Any
-    parent_tool_use_id: Any
-    isMeta: Any
-    isCompactSummary: Any
-    isApiErrorMessage: Any
+class _Attachment(msgspec.Struct, gc=False):
+    type: Any = None
+    prompt: Any = None
+
+
+class _Record(msgspec.Struct, rename="camel", gc=False):
+    type: str | None = None
+    subtype: Any = None
+    cwd: str | None = None
+    timestamp: Any = None
+    message: _Message | str | None = None
+    # An MCP server's result is copied here as it came, so nothing can be assumed of it.
+    tool_use_result: _Details | str | list[Any] | float | bool | None = None
+    data: _Progress | str | None = None
+    attachment: _Attachment | None = None
+    is_sidechain: Any = None
+    agent_id: str | None = None
+    parent_tool_use_id: str | None = msgspec.field(default=None, name="parent_tool_use_id")
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    is_api_error_message: Any = None
 
 
 _decode = msgspec.json.Decoder(_Record).decode
+_NO_DETAILS = _Details()
+
+
+def _typed(records: Records, notes: Notes) -> Iterator[tuple[int, _Record]]:
+    for line, record in records.decoded(_decode):
+        if type(record) is not _Record and (record := _converted(record)) is None:
+            notes.warn("bad_line", f"line {line} is not a record of Claude Code's, and was skipped")
+        else:
+            yield line, record
+
+
+def _converted(value: Any) -> _Record | None:
+    """A record that was decoded whole. An odd extra must not cost it its message."""
+    for left_out in ((), ("toolUseResult", "data", "attachment", "cwd")):
+        with suppress(ValueError, RecursionError, msgspec.ValidationError):
+            kept = {key: each for key, each in table(value).items() if key not in left_out}
+            return msgspec.convert(kept, _Record)
+    return None
 
 
 def recognises(records: Records) -> bool:
@@ -96,8 +124,8 @@ def runs(records: Records) -> Iterator[Iterator[Event]]:
 
 class _SubagentFile(msgspec.Struct):
     stream: IO[bytes]
-    rest: Iterator[tuple[int, Any]]
-    next: Any
+    rest: Iterator[_Record]
+    next: _Record
 
 
 class _Session:
@@ -114,43 +142,44 @@ class _Session:
     def events(self, records: Records) -> Iterator[Event]:
         main = self._main
         with self._closing:
-            for main.line, record in records.decoded(_decode):
-                if not isinstance(record, dict):
-                    self._notes.skip(type(record).__name__)
-                    continue
-                details = record.get("toolUseResult")
-                if isinstance(details, dict) and "agentId" in details:
-                    self._open_file(string(details, "agentId"))
-                if self._files and record.get("type") in _SPEAKERS:
-                    yield from self._catch_up(string(record, "timestamp"))
-                self._record(record)
+            for main.line, record in _typed(records, self._notes):
+                if record.type not in _SPEAKERS:
+                    self._aside(record)
+                else:
+                    details = record.tool_use_result
+                    if type(details) is _Details and details.agent_id:
+                        self._open_file(details.agent_id)
+                    if self._files:
+                        yield from self._catch_up(str(record.timestamp or ""))
+                    agent = record.parent_tool_use_id or ""
+                    if record.is_sidechain:
+                        agent = record.agent_id or "sidechain"
+                    if self._own is None:
+                        # A sub-agent's own file is a run in which it is the main agent.
+                        self._own = agent
+                    self._speak(
+                        self._turns(agent) if agent and agent != self._own else main, record
+                    )
                 if main.out:
-                    yield from main.take()
+                    yield from main.out
+                    main.out.clear()
             yield from main.end()
 
-    def _record(self, record: dict[str, Any]) -> None:
-        kind = record.get("type")
-        if kind in _SPEAKERS:
-            agent = string(record, "parent_tool_use_id") if "parent_tool_use_id" in record else ""
-            if record.get("isSidechain"):
-                agent = string(record, "agentId") or "sidechain"
-            if self._own is None:
-                # A sub-agent's own file is a run in which it is the main agent.
-                self._own = agent
-            self._speak(self._main if agent in ("", self._own) else self._turns(agent), record)
-        elif kind == "progress":
-            data = table(record.get("data"))
-            if data and (agent := string(data, "agentId")) and agent not in self._files:
-                self._speak(self._turns(agent), table(data.get("message")))
+    def _aside(self, record: _Record) -> None:
+        kind, data = record.type, record.data
+        if kind == "progress":
+            if not isinstance(data, _Progress) or not isinstance(data.message, _Record):
+                return
+            if data.agent_id and data.agent_id not in self._files:
+                self._speak(self._turns(data.agent_id), data.message)
         elif kind == "attachment":
-            attachment = table(record.get("attachment"))
-            if attachment.get("type") == "queued_command":
+            if record.attachment and record.attachment.type == "queued_command":
                 self._main.go_on()
-                self._hear(self._main, text_of(attachment.get("prompt")), {})
+                self._hear(self._main, text_of(record.attachment.prompt), record)
         elif kind in ("system", "result"):
-            if kind == "result" or record.get("subtype") in ("turn_duration", "stop_hook_summary"):
+            if kind == "result" or record.subtype in ("turn_duration", "stop_hook_summary"):
                 self._main.end_turn()
-        elif not (isinstance(kind, str) and kind in _BOOKKEEPING):
+        elif kind not in _BOOKKEEPING:
             self._notes.skip(kind)
 
     def _turns(self, agent: str) -> Turns:
@@ -162,72 +191,74 @@ class _Session:
         turns.line = self._main.line
         return turns
 
-    def _speak(self, turns: Turns, record: dict[str, Any]) -> None:
-        message = table(record.get("message"))
-        content = message.get("content")
-        turns.cwd = string(record, "cwd") or turns.cwd or self._main.cwd
-        if record.get("type") != "assistant":
-            said: str | list[Any] = content if isinstance(content, str) else []
-            for block in tables(content):
-                if block.get("type") == "tool_result":
-                    self._answer(turns, block, table(record.get("toolUseResult")))
-                elif isinstance(said, list):
-                    said.append(block)
-            if said and (text := text_of(said)):
-                self._hear(turns, text, record)
-        elif message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
+    def _speak(self, turns: Turns, record: _Record) -> None:
+        message = record.message
+        if not isinstance(message, _Message):
+            return
+        content = message.content or ()
+        blocks = [_Block("text", content)] if isinstance(content, str) else content
+        turns.cwd = record.cwd or turns.cwd or self._main.cwd
+        if record.type != "assistant":
+            said = []
+            for block in blocks:
+                if block.type == "tool_result":
+                    details = record.tool_use_result
+                    self._answer(
+                        turns, block, details if type(details) is _Details else _NO_DETAILS
+                    )
+                elif block.type == "text" and block.text:
+                    said.append(block.text)
+            if said:
+                self._hear(turns, "\n".join(said), record)
+        elif message.model == "<synthetic>" or record.is_api_error_message:
             turns.end_turn()
-        elif isinstance(content, str):
-            turns.say(content)
         else:
-            for block in tables(content):
-                if block.get("type") == "tool_use":
-                    name, args = string(block, "name"), arguments(block.get("input"))
-                    turns.call(block.get("id"), name, args)
-                elif block.get("type") == "text":
-                    same = message.get("id") == self._message_id
-                    turns.say(string(block, "text"), continues=same)
-                    self._message_id = message.get("id", object())
+            for block in blocks:
+                if block.type == "tool_use":
+                    turns.call(block.id, block.name or "", arguments(block.input))
+                elif block.type == "text" and block.text:
+                    turns.say(block.text, continues=(message.id or message) == self._message_id)
+                    self._message_id = message.id or message
 
-    def _answer(self, turns: Turns, block: dict[str, Any], details: dict[str, Any]) -> None:
-        key = block.get("tool_use_id")
+    def _answer(self, turns: Turns, block: _Block, details: _Details) -> None:
+        key = block.tool_use_id
         call = turns.waiting(key)
         if call is None:
             return
-        text = result_text(block.get("content"))
-        result = Result(text, "failed" if block.get("is_error") else "ok")
+        text = result_text(block.content)
+        result = Result(text, "failed" if block.is_error else "ok")
         if call.name in ("Bash", "PowerShell"):
-            result.background = string(details, "backgroundTaskId")
-            if details.get("interrupted"):
+            result.background = details.background_task_id or ""
+            if details.interrupted:
                 result.outcome = "cut_off"
             elif result.outcome == "ok" and not result.background:
                 # Success shows no code. An interpretation is of a harmless code other than 0.
-                result.exit_code = None if details.get("returnCodeInterpretation") else 0
+                result.exit_code = None if details.return_code_interpretation else 0
             if text.startswith("<persisted-output>"):
                 result.text = text.partition("):\n")[2].rpartition("\n...")[0]
                 result.truncated = True
         if call.name not in ("Task", "Agent"):
             turns.result(key, result)
             return
-        agent = string(details, "agentId") or (str(key) if str(key) in self._agents else "")
+        agent = details.agent_id or (str(key) if str(key) in self._agents else "")
         if not agent and "sidechain" in self._agents:
             agent = "sidechain"
         if agent in self._agents:
             self._agents[agent].end_turn()
         turns.result(key, result)
         if isinstance(report := turns.out[-1], SubagentReport):
-            stats = table(details.get("toolStats"))
+            stats = table(details.tool_stats)
             read_only = call.args.get("subagent_type") in ("Explore", "Plan") or (
                 stats.get("editFileCount") == 0 and stats.get("bashCount") == 0
             )
             recorded = agent in self._agents
             turns.out[-1] = replace(report, subagent=agent, recorded=recorded, read_only=read_only)
 
-    def _hear(self, turns: Turns, text: str, record: dict[str, Any]) -> None:
+    def _hear(self, turns: Turns, text: str, record: _Record) -> None:
         where: dict[str, Any] = {"agent": turns.agent, "line": turns.line}
         if text.startswith("[Request interrupted by user"):
             turns.interrupt()
-        elif record.get("isCompactSummary"):
+        elif record.is_compact_summary:
             turns.add(Compaction(text, **where))
         elif text.startswith("<bash-input>"):
             turns.end_turn()
@@ -242,7 +273,7 @@ class _Session:
                 return
             report = SubagentReport(tagged(text, "result"), "", task, task in self._agents, **where)
             turns.add(report)
-        elif record.get("isMeta") or text.startswith("<local-command-"):
+        elif record.is_meta or text.startswith("<local-command-"):
             turns.end_turn()
         else:
             turns.user(text)
@@ -256,8 +287,8 @@ class _Session:
             if os.path.isfile(path) and len(self._files) < limits.OPEN_SUBAGENT_FILES:
                 try:
                     stream = self._closing.enter_context(open(path, "rb"))  # noqa: SIM115
-                    rest = Records(stream).decoded(_decode)
-                    self._files[agent] = _SubagentFile(stream, rest, next(rest)[1])
+                    rest = (record for _, record in _typed(Records(stream), self._notes))
+                    self._files[agent] = _SubagentFile(stream, rest, next(rest, _Record()))
                     self._turns(agent)
                 except (OSError, InputError) as error:
                     self._notes.warn("bad_subagent_file", f"{name} was not read: {error}")
@@ -266,14 +297,15 @@ class _Session:
     def _catch_up(self, now: str) -> Iterator[Event]:
         """What sub-agents did until now. Their files also hold what they did later."""
         while self._files:
-            agent = min(self._files, key=lambda a: string(table(self._files[a].next), "timestamp"))
+            agent = min(self._files, key=lambda a: str(self._files[a].next.timestamp or ""))
             file = self._files[agent]
-            record = table(file.next)
-            if now and string(record, "timestamp") > now:
+            record = file.next
+            if now and str(record.timestamp or "") > now:
                 return
-            if record.get("type") in _SPEAKERS:
+            if record.type in _SPEAKERS:
                 self._speak(self._turns(agent), record)
                 yield from self._main.take()
-            file.next = next(file.rest, (0, None))[1]
-            if file.next is None:
+            if (following := next(file.rest, None)) is None:
                 self._files.pop(agent).stream.close()
+            else:
+                file.next = following

@@ -63,7 +63,7 @@ _CUT_OFFS = (
 )
 _MOVED = r"Command [^\n]{0,120}?background[^\n]{0,40}?ID: ([\w-]+)"
 _FAILURES = ("Error", "ERROR", "error:", "<tool_use_error>", "Traceback (most recent call last)")
-_CUTS = ("truncated] ...", " truncated…", "<output_head>", "<response clipped>", "truncated due to")
+_CUTS = ("truncated] ...", " truncated…", "truncated due to")
 
 
 def stopped(text: str) -> Outcome | None:
@@ -75,8 +75,8 @@ def stopped(text: str) -> Outcome | None:
 
 def outcome_of(result: Result) -> Outcome:
     """How a call ended, by the harness's flag or else by the usual ways of reporting failure."""
-    if result.outcome not in (None, "failed"):
-        return result.outcome or "ok"
+    if result.outcome is not None and result.outcome != "failed":
+        return result.outcome
     if halted := stopped(result.text):
         return halted
     if result.outcome == "failed" or result.text.startswith(_FAILURES):
@@ -121,8 +121,8 @@ def unwrap_command(result: Result) -> None:
         _footer(result)
     if result.exit_code and result.outcome in (None, "ok"):
         result.outcome = "failed"
-    if len(result.text) > 2000 and "truncated" in result.text:
-        result.truncated |= any(mark in result.text for mark in _CUTS)
+    if len(result.text) > 2000 and (at := result.text.find("truncated")) >= 0:
+        result.truncated |= any(result.text.find(mark, max(at - 1, 0)) >= 0 for mark in _CUTS)
 
 
 def _codex(result: Result) -> bool:

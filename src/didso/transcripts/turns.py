@@ -138,6 +138,8 @@ class Turns:
         return self.take()
 
     def _key(self, key: object) -> str:
+        if type(key) is str and key in self._open:
+            return key
         if key in (None, ""):
             return next(iter(self._open), "")
         if str(key) in self._open:
