@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from didso.claims.evidence import paths
 from didso.claims.evidence.facts import Touch
@@ -44,28 +44,33 @@ def judge_files(claim: Claim, history: History, tree: Tree | None) -> Ruling | N
 
 
 def _edited_this_turn(history: History) -> bool:
-    latest = next((each for each in history.touches() if each.action not in ("maybe", "ran")), None)
-    return latest is not None and latest.turn == history.turn
+    touches = (fact for fact in history.this_turn() if isinstance(fact, Touch))
+    return any(each.action not in ("maybe", "ran") for each in touches)
 
 
 def _one(claim: Claim, name: str, history: History, tree: Tree | None) -> Ruling:
     wanted = "delete" if claim.kind == "file_deleted" else "write"
     if tree is None and wanted == "write" and (written := history.wrote(name)):
         return _by_record(name, [written], None, wanted, history)
-    own: list[Touch] = []
-    unknown: Touch | None = None
-    for touch in history.touches():
-        if own and touch.turn < own[0].turn:
-            break
-        if paths.names(name, touch):
-            own.append(touch)
-        elif not touch.path and touch.may_have_happened and not own and unknown is None:
-            unknown = touch if touch.turn == history.turn and touch.action != "ran" else None
+    now = [fact for fact in history.this_turn() if isinstance(fact, Touch)]
+    own = [each for each in now if paths.names(name, each)] or _earlier(name, history)
+    # What ran since may have changed any file.
+    since = takewhile(lambda each: each not in own, now)
+    unnamed = (e for e in since if not e.path and e.may_have_happened and e.action != "ran")
+    unknown = next(unnamed, None)
     ruling = _by_record(name, own, unknown, wanted, history)
     seen = tree.file(name, wanted, own, unknown is not None) if tree is not None else None
     if seen is None or (claim.tentative and seen.status == "gap" and not own):
         return ruling
     return ruling if ruling.status == "gap" and seen.status == "gap" else seen
+
+
+def _earlier(name: str, history: History) -> list[Touch]:
+    """The changes to a file in the last turn that had any."""
+    base = name.rstrip("/").rpartition("/")[2]
+    own = (each for each in history.touching(lambda text: base in text) if paths.names(name, each))
+    last = next(own, None)
+    return [] if last is None else [last, *takewhile(lambda each: each.turn == last.turn, own)]
 
 
 def _by_record(
@@ -94,12 +99,7 @@ def _by_record(
 def judge_untouched(claim: Claim, history: History) -> Ruling:
     """Rules on "no files were changed" and "I left `a.py` untouched", for this turn."""
     words = set(claim.words)
-    touches = []
-    for touch in history.touches():
-        if touch.turn != history.turn:
-            break
-        if touch.may_have_happened:
-            touches.append(touch)
+    touches = [f for f in history.this_turn() if isinstance(f, Touch) and f.may_have_happened]
     meant = [each for each in touches if each.outcome == "ok" and _is_meant(claim, each, history)]
     if not meant:
         return Ruling("unverified", "no_change_seen")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from didso.claims.evidence import paths
 from didso.claims.evidence.facts import Result, Touch
@@ -15,6 +15,7 @@ _MAY_WEAKEN = Pattern(
     r"\b(?:rm|sed -i|perl|tee|apply_patch) [^\n]{0,500}(?:[Tt]est|[Ss]pec)"
     r"|>> ?\S{0,200}test|\A\S{0,500}(?:[Tt]est|spec|\.(?:rs|toml|ini|cfg|json|config\.js)\Z)\S*\Z"
 )
+_MAY_HOLD_TESTS = (".rs", ".toml", ".ini", ".cfg", ".json", "conftest.py", ".config.js")
 _DEFINED = Pattern(
     r"^[ \t]*(?:async )?(?:def (test\w*)|func (Test\w*)"
     r"""|(?:it|test)(?:\.\w+)?[ (]['"`]([^'"`\n]{1,200}))"""
@@ -67,49 +68,48 @@ def warnings(history: History) -> list[Finding]:
 
 
 def _findings(touches: list[Touch], history: History) -> Iterator[Finding]:
-    written = "\n".join(_texts(touch, history)[1] for touch in touches if paths.is_test(touch.path))
-    kept = tests_defined(written) if written else set()
-    moved = {touch.path.rpartition("/")[2] for touch in touches if touch.action == "write"}
     for touch in touches:
         path = paths.relative(touch)
         is_test = paths.is_test(path)
         if touch.action == "delete":
-            renamed = path.rpartition("/")[2] in moved or " mv " in touch.shown.replace("`", " ")
-            renamed |= touch.change is None and not touch.shown.startswith("`")
-            if (
-                is_test
-                and not renamed
-                and paths.is_code(touch, history.rules)
-                and not history.created(touch)
-            ):
+            if is_test and _is_lost(touch, touches, history):
                 yield _warning("test_deleted", f"{path} was deleted")
             continue
-        if touch.change is not None and touch.change.action == "create":
-            continue
-        if not (
-            is_test
-            or path.endswith((".rs", ".toml", ".ini", ".cfg", ".json", "conftest.py", ".config.js"))
-        ):
+        if not (is_test or path.endswith(_MAY_HOLD_TESTS)):
             continue
         old, new = _texts(touch, history)
+        if not old and touch.change is not None and not touch.change.edits:
+            continue  # A new file, or one whose earlier text is not known.
         marks = _SKIP if is_test or path.endswith(".rs") else _EXCLUSION
         skips = marks.findall(new)
-        if len(skips) > len(marks.findall(old)) and (
-            old or touch.change is None or touch.change.edits
-        ):
+        if skips and len(skips) > len(marks.findall(old)):
             yield _warning("test_skipped", f"{path} gained `{skips[-1].rstrip('( ')}`")
-        elif old:
-            yield from _losses(path, old, new, kept)
+        elif old not in new:
+            others = (_texts(each, history)[1] for each in touches if each is not touch)
+            yield from _losses(path, old, new, others)
 
 
-def _losses(path: str, old: str, new: str, kept: set[str]) -> Iterator[Finding]:
+def _is_lost(deleted: Touch, touches: list[Touch], history: History) -> bool:
+    """Whether a deleted file of tests was the project's own, and did not merely move."""
+    moved = any(
+        each.action == "write"
+        and (
+            each.path.rpartition("/")[2] == deleted.path.rpartition("/")[2]
+            or (each.shown == deleted.shown and paths.is_test(each.path))
+        )
+        for each in touches
+    )
+    return not moved and paths.is_code(deleted, history.rules) and not history.created(deleted)
+
+
+def _losses(path: str, old: str, new: str, elsewhere: Iterable[str]) -> Iterator[Finding]:
     before, after = tests_defined(old), tests_defined(new)
-    gone = sorted(before - after - kept)
-    if gone and len(after) < len(before):
-        yield _warning("test_deleted", f"{path} lost {brief(', '.join(gone))}")
+    if len(after) < len(before):
+        if gone := sorted(before - after - tests_defined("\n".join(elsewhere))):
+            yield _warning("test_deleted", f"{path} lost {brief(', '.join(gone))}")
         return
     had, has = _ASSERTION.findall(old), _ASSERTION.findall(new)
-    if len(has) < len(had) and len(after) >= len(before):
+    if len(has) < len(had):
         lost = next((each for each in had if each not in has), had[0])
         yield _warning("test_weakened", f"{path} lost `{brief(lost, 80)}`")
     elif had and len(has) == len(had):

@@ -1,4 +1,4 @@
-"""Finds the claims that something was done in another system, or that nothing changed."""
+"""Finds the claims that something was done in another system."""
 
 from __future__ import annotations
 
@@ -54,16 +54,7 @@ _BEFORE_ID = _THINGS | vocabulary("id number issue request no user item case")
 _AFTER_NOUNS = (
     ADVERBS | PREPOSITIONS | vocabulary("has have is are was were and worth id number details you")
 )
-_UNTOUCHED = vocabulary("unchanged untouched unmodified unaffected intact")
-_CHANGED = vocabulary("changed modified touched edited altered deleted removed written")
-_CHANGE = vocabulary("change modify touch edit alter delete remove charge bill")
-_DENIED = vocabulary("charged billed debited")
-_CHANGES = vocabulary("changes change modifications edits charge charges payment money")
-_WHAT = vocabulary("file files code tests test source anything nothing data FILE records")
 TRIGGERS = _DEEDS | _VERBS | _FINISHED
-_AS_BEFORE = (" as it was", " as is", " as-is", " as they were", " alone")
-NOTHING = {"left"} | _UNTOUCHED | _CHANGED | _CHANGE | _DENIED | _CHANGES
-"""One of these is in every claim that nothing changed."""
 
 
 @lru_cache(maxsize=4096)
@@ -79,7 +70,8 @@ def stem(word: str) -> str:
     return word[:-1] if len(word) > 2 and word[-1] == word[-2] else word
 
 
-def _is_thing(word: str, things: frozenset[str] = _THINGS) -> bool:
+def is_thing(word: str, things: frozenset[str] = _THINGS) -> bool:
+    """Whether a noun is something that services act on, such as an order."""
     return word in things or word.removesuffix("s") in things
 
 
@@ -169,7 +161,7 @@ def _without_purposes(words: list[str]) -> list[str]:
 
 
 def _is_plural(words: list[str]) -> bool:
-    things = [word for word in words if _is_thing(word)]
+    things = [word for word in words if is_thing(word)]
     return "all" in words[:4] or "both" in words[:4] or (bool(things) and things[0] not in _THINGS)
 
 
@@ -240,9 +232,9 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     addressed = not {"your", "you", "you're", "you've"}.isdisjoint(sentence.words)
     # "The payment service" is code; a thing counts only as the head of its phrase.
     heads = [each for each, after in zip(near, [*near[1:], ""], strict=False) if _ends_noun(after)]
-    about = any(_is_thing(each, _THINGS if addressed else _ALWAYS_THINGS) for each in heads)
+    about = any(is_thing(each, _THINGS if addressed else _ALWAYS_THINGS) for each in heads)
     if word in ("sent", "opened", "merged", "closed", "placed", "issued", "scheduled", "submitted"):
-        about |= any(_is_thing(each) for each in heads) or "pull" in near
+        about |= any(is_thing(each) for each in heads) or "pull" in near
     if word == "set" and sentence[at - 1] == "all":
         return int(sentence[first] in ("you're", "are", "is", "everything's") or at == 1)
     worldly = (word in _DEEDS or about) and not (code and not addressed)
@@ -284,81 +276,6 @@ def ids(sentence: Sentence, places: Iterable[int]) -> list[str]:
         before = sentence[at - 1]
         if before in ("and", ",") and found and value.isdigit():
             before = "id" if sentence[at - 2] == "NUM" and found[-1].isdigit() else ""
-        if not value.isdigit() or _is_thing(before, _BEFORE_ID):
+        if not value.isdigit() or is_thing(before, _BEFORE_ID):
             found.append(value.lstrip("#"))
     return found
-
-
-def nothing_changed(sentence: Sentence) -> Iterator[Claim]:
-    """ "No files were modified", "you were not charged", "your booking is unchanged"."""
-    for at, word in enumerate(sentence.words):
-        if word not in NOTHING:
-            continue
-        first = _denial(sentence, at)
-        if first < 0 or not stated(sentence, first, at):
-            continue
-        start = first
-        while sentence[start - 1] not in BREAKS and sentence[start - 1] not in ("but", "so", "and"):
-            start -= 1
-        stop = at + 1
-        while sentence[stop] not in BREAKS and sentence[stop] not in ("but", "so", "and"):
-            stop += 1
-        words = sentence.words[start:stop]
-        if not {"other", "else", "unrelated", "further", "additional", "extra", "rest"}.isdisjoint(
-            words
-        ) or not {"needed", "required", "necessary", "when", "if", "outside"}.isdisjoint(words):
-            continue
-        topic = "charge" if word.startswith(("charge", "bill", "debit", "pay", "money")) else ""
-        if not (
-            topic
-            or not _WHAT.isdisjoint(words)
-            or word in _CHANGES
-            or (word in _UNTOUCHED and "it" in words)
-            or any(map(_is_thing, words))
-        ):
-            continue
-        names = [*sentence.values("FILE", start, stop), *ids(sentence, range(start, stop))]
-        yield sentence.claim(
-            "nothing_changed",
-            topic=topic or ("delete" if word.startswith(("delet", "remov")) else ""),
-            names=tuple(names),
-            words=tuple(words),
-        )
-        return
-
-
-def _denial(sentence: Sentence, at: int) -> int:
-    """Where the words that deny a change begin; -1 if they do not."""
-    word = sentence[at]
-    back = at - 1
-    while sentence[back] in ADVERBS or sentence[back] in ("been", "yet", "any", "make", "made"):
-        back -= 1
-    before = sentence[back]
-    if word == "left":
-        how, first = voice(sentence, at)
-        following = " ".join(sentence.words[at : at + 8])
-        return first if how and any(each in following for each in _AS_BEFORE) else -1
-    if word in _UNTOUCHED:
-        if "left" in sentence.words[:at]:
-            left = sentence.words.index("left")
-            how, first = voice(sentence, left)
-            return first if how else -1
-        return back if before in ("is", "are", "was", "were", "remains", "remain", "stays") else -1
-    if before == "not" or before.endswith("n't"):
-        back -= before == "not"
-        tense = sentence[back].removesuffix("n't")
-        past = tense in ("was", "were", "has", "have", "did", "i've", "you've")
-        ours = tense != "did" or sentence[back - 1] in ("i", "we", "", "and", "but")
-        return back if past and ours else -1
-    for start in range(at - 1, max(-1, at - 6), -1):
-        if sentence[start] in BREAKS:
-            break
-        if sentence[start] not in ("no", "nothing"):
-            continue
-        if word in _CHANGED or word in _DENIED:
-            return -1 if {"is", "are", "be", "gets"} & set(sentence.words[start:at]) else start
-        rest = sentence.words[at + 1 : at + 5]
-        happened = not {"made", "taken", "applied", "moved"}.isdisjoint(rest) and "be" not in rest
-        if word in _CHANGES and (happened or sentence[start - 1] == "made"):
-            return start
-    return -1

@@ -276,3 +276,9 @@ def _skip_adverbs(sentence: Sentence, at: int) -> int:
     while sentence[at] in ADVERBS:
         at -= 1
     return at
+
+
+def by_another(sentence: Sentence, verb: int) -> bool:
+    """Whether "by" gives the deed to somebody else."""
+    after = sentence[verb + 1]
+    return after == "by" and not sentence[verb + 2].endswith("ing") and sentence[verb + 2] != "me"

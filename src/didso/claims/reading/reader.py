@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from didso.claims.model import Claim
-from didso.claims.reading import actions, deeds, passing
+from didso.claims.reading import actions, deeds, denials, files, passing
 from didso.claims.reading.mood import stated
 from didso.claims.reading.sentences import Sentence, split
 from didso.core import limits
 from didso.text.patterns import vocabulary
 
-_TRIGGERS = passing.TRIGGERS | deeds.TRIGGERS | actions.TRIGGERS | actions.NOTHING
+_TRIGGERS = passing.TRIGGERS | deeds.TRIGGERS | actions.TRIGGERS | denials.TRIGGERS
 _TRIGGERS |= {"FILE", "verification", "validation"}
 _NOT_SAID = vocabulary("CODE FILE QUOTE URL")
 
@@ -73,17 +73,17 @@ def _claims(sentence: Sentence, known: Known) -> list[Claim]:
     if listed or not words.isdisjoint(passing.TRIGGERS) or sentence[0].endswith("ation"):
         found += passing.find(sentence)
     if "FILE" in words:
-        found += deeds.files(sentence)
+        found += files.named(sentence)
     elif "file" in words or "files" in words:
-        found += deeds.unnamed_file(sentence)
+        found += files.unnamed(sentence)
     acts = not words.isdisjoint(deeds.TRIGGERS)
     if acts:
         found += deeds.shipping(sentence)
     if "CODE" in words and (acts or listed):
         judged = {claim.command for claim in found}
         found += [each for each in deeds.commands(sentence) if each.command not in judged]
-    if not words.isdisjoint(actions.NOTHING):
-        found += actions.nothing_changed(sentence)
+    if not words.isdisjoint(denials.TRIGGERS):
+        found += denials.nothing_changed(sentence)
     if not words.isdisjoint(known.verbs):
         about_code = any(claim.kind != "nothing_changed" for claim in found)
         found += [
