@@ -5,10 +5,16 @@ import os
 import sys
 
 
+def _is_host(name: str) -> bool:
+    from didso.audit.hosts import HOSTS
+
+    return name in HOSTS
+
+
 def main() -> None:
     """Run the command line, and exit with its code."""
     arguments = sys.argv[1:]
-    if arguments[:2] == ["hook", "run"] and len(arguments) == 3 and arguments[2][:1] != "-":
+    if arguments[:2] == ["hook", "run"] and len(arguments) == 3 and _is_host(arguments[2]):
         # An agent waits for this at every turn: no argument parser, collection or teardown.
         gc.disable()
         from didso.audit import hook

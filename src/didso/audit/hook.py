@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from didso.audit.hosts import Host, host_named
+from didso.audit.hosts import HOSTS, Host
 from didso.audit.says import Says, with_says
 from didso.audit.terminal import one_line
 from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, Repo, classify_reply
@@ -39,7 +39,7 @@ def main(name: str, config: str | None = None) -> int:
         if not isinstance(payload, dict):
             cap = limits.HOOK_PAYLOAD_BYTES >> 20
             raise InputError(f"the hook's input is not a JSON object of at most {cap} MiB")
-        answer = respond(host_named(name), payload, config)
+        answer = respond(HOSTS[name], payload, config)
     except Exception as error:
         why = one_line(describe(error))
         answer = {"systemMessage": f"didso could not check this reply: {why}"}
@@ -60,7 +60,7 @@ def respond(host: Host, payload: dict[str, Any], config: str | None = None) -> d
         judge, recorded, prompt = _evidence(os.path.expanduser(path), host, rules, says)
     except (InputError, OSError) as error:
         judge, recorded, prompt = None, None, ""
-        notes.append(f"its claims were not checked, as the transcript is unread: {describe(error)}")
+        notes.append(f"the claims were not checked, as the transcript is unread: {describe(error)}")
     reply = string(payload, host.reply)
     if host.reply not in payload:
         reply = recorded or ""
@@ -85,7 +85,7 @@ def respond(host: Host, payload: dict[str, Any], config: str | None = None) -> d
 
 
 def _answer(host: Host, wrong: list[str], notes: list[str], *, again: bool) -> dict[str, str]:
-    told = [f"didso: {_listed(notes)}"] if notes else []
+    told = [f"didso notes:{_listed(notes)}"] if notes else []
     if not wrong:
         return {"systemMessage": told[0]} if told else {}
     if again:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from didso.core.errors import InputError, did_you_mean
-
 
 class Host(NamedTuple):
     """One agent's hook protocol. `name` is also the format of its transcripts."""
@@ -30,10 +28,3 @@ HOSTS = {
         Host("gemini-cli", ".gemini/settings.json", "AfterAgent", "prompt_response", "deny", 1000),
     )
 }
-
-
-def host_named(name: str) -> Host:
-    """The host, or an error with the nearest name."""
-    if name not in HOSTS:
-        raise InputError(f"there is no hook for {name!r}{did_you_mean(name, HOSTS)}")
-    return HOSTS[name]
