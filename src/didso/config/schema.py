@@ -56,7 +56,8 @@ class Source(Section):
 class Cursor(Section):
     """Where a page names the next one, and the query parameter that asks for it."""
 
-    field: str
+    field: str | None = None
+    total: str | None = None
     param: str | None = None
     more: str | None = None
 

@@ -17,7 +17,8 @@ from didso.text.durations import seconds
 
 OPERATORS = ("=", "!=", "<", "<=", ">", ">=", "like")
 _COMPUTED_FROM = ("args", "result", "before", "after")
-_CURSOR = ("field", "param", "more")
+_OFFSET = {"param", "total"}
+_CURSOR = ("field", "param", "more", "total")
 
 
 def locator(value: Any) -> Locator:
@@ -113,9 +114,9 @@ def resource(
     for name in cursor or ():
         if name not in _CURSOR:
             raise ContractError(f"cursor has no setting {name!r}{did_you_mean(name, _CURSOR)}")
-    if cursor is not None and ("field" not in cursor or unwrap is None):
+    if cursor is not None and not (unwrap and ("field" in cursor or cursor.keys() == _OFFSET)):
         raise ContractError(
-            "paging by cursor needs the cursor's `field`, and `unwrap` for the list"
+            "`cursor` needs `unwrap`, and a `field` or, for offsets, `param` and `total`"
         )
     filters = tuple(Filter(name, "=", locator(value)) for name, value in (params or {}).items())
     filters += parameters(parent=path_template(parent) if parent else None)

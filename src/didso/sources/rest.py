@@ -100,7 +100,11 @@ class Rest(Source):
         while True:
             document = _document(reply)
             data = _part(document, options["unwrap"]) if "unwrap" in options else document
-            following = _next_page(first, reply.response, document, options.get("cursor"))
+            cursor = options.get("cursor")
+            if cursor and "total" in cursor and isinstance(data, list):
+                following = _next_offset(first, document, cursor, len(rows) + len(data))
+            else:
+                following = _next_page(first, reply.response, document, cursor)
             if not isinstance(data, list):
                 if following is not None:
                     raise Unreadable("the answer has more pages; `unwrap` must name its list")
@@ -209,6 +213,13 @@ def _part(document: Any, path: str) -> Any:
     return document
 
 
+def _next_offset(
+    first: httpx2.URL, document: Any, cursor: Mapping[str, str], count: int
+) -> httpx2.URL | None:
+    more = count < int(_part(document, cursor["total"]))
+    return first.copy_set_param(cursor["param"], count) if more else None
+
+
 def _next_page(
     first: httpx2.URL, response: httpx2.Response, document: Any, cursor: Mapping[str, str] | None
 ) -> httpx2.URL | None:
@@ -216,6 +227,8 @@ def _next_page(
         links = response.links.values() if "link" in response.headers else ()
         found = [link for link in links if "next" in link.get("rel", "").lower().split()]
         return response.url.join(found[0]["url"]) if found else None
+    if "field" not in cursor:
+        raise Unreadable("`unwrap` must name the answer's list")
     more = _part(document, cursor["more"]) if "more" in cursor else None
     try:
         value = _part(document, cursor["field"])

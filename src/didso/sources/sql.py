@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from didso.core import limits
-from didso.core.exact import LOOKS_TYPED, Real, Text
+from didso.core.exact import LOOKS_TYPED, Exact, Real, Text
 from didso.core.locators import as_text
 from didso.core.reads import Observation, Request
 from didso.core.values import Items, Record, plain
@@ -19,6 +19,7 @@ from didso.sources.statements import Table, bind_query, parameter_names, subquer
 T = TypeVar("T")
 _Found = tuple[Any, tuple[str, ...]]
 """What was read, and its key."""
+_READY = frozenset({int, bool, type(None), Exact})
 _PLAIN_KEYS = frozenset({int, str})
 
 
@@ -127,22 +128,23 @@ class SqlSource(Source):
         rows: list[Record] = []
         size, caps = 0, self.caps
         for values in arriving:
-            row = dict(zip(names, values))  # noqa: B905
-            for name, value in row.items():
+            row = {}
+            size += 8 * len(names)
+            for place, name in enumerate(names):
+                value = values[place]
                 kind = type(value)
-                size += 8
-                if name in decoders:
+                if decoders and name in decoders:
                     size += weigh(value)
-                    row[name] = plain(decoders[name](value))
+                    value = plain(decoders[name](value))
                 elif kind is str:
                     size += len(value)
-                    if LOOKS_TYPED(value):
-                        row[name] = Text(value)
+                    value = Text(value) if LOOKS_TYPED(value) else value
                 elif kind is float:
-                    row[name] = Real(value)
-                elif kind is not int and value is not None:
+                    value = Real(value)
+                elif kind not in _READY:
                     size += weigh(value)
-                    row[name] = plain(value, str)
+                    value = plain(value, str)
+                row[name] = value
             rows.append(Record(row))
             if size > caps.max_bytes or len(rows) > caps.max_rows:
                 caps.check(len(rows), size)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -15,7 +16,8 @@ T = TypeVar("T")
 class Step(Protocol):
     """One piece of I/O, in both manners."""
 
-    def run(self) -> Any: ...
+    @property
+    def run(self) -> Callable[[], Any]: ...
 
     async def arun(self) -> Any: ...
 
@@ -84,12 +86,11 @@ class Wait(NamedTuple):
         await self.clock.asleep(self.seconds)
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """A call of any function. On an event loop a plain one runs in a thread."""
 
     function: Callable[[], Any]
-    must_run: bool = False
-    """It is made even if the task is cancelled while it waits for a thread."""
 
     def run(self) -> Any:
         answer = self.function()
@@ -104,8 +105,17 @@ class Call(NamedTuple):
 
         if inspect.iscoroutinefunction(self.function):
             return await self.function()
-        if self.must_run:
-            threaded = asyncio.get_running_loop().run_in_executor(None, self.function)
-            return await asyncio.shield(threaded)
         answer = await asyncio.to_thread(self.function)
         return await answer if inspect.isawaitable(answer) else answer
+
+
+@dataclass(slots=True)
+class Write:
+    """A blocking call that is made even if the task is cancelled while it waits for a thread."""
+
+    run: Callable[[], Any]
+
+    async def arun(self) -> Any:
+        import asyncio
+
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.run))

@@ -19,9 +19,11 @@ FORMAT = 1
 _APPLICATION = 0x64696473  # "dids"
 _SCHEMA = (
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    # AUTOINCREMENT remembers the highest number, so deleting the newest rows leaves a hole.
-    "CREATE TABLE ledger (seq INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL,"
-    " body TEXT NOT NULL)",
+    "CREATE TABLE ledger (seq INTEGER PRIMARY KEY, hash TEXT NOT NULL, body TEXT NOT NULL)",
+    # So that deleting the newest rows leaves a hole. AUTOINCREMENT would too, at a cost to appends.
+    "CREATE TABLE deleted (seq INTEGER PRIMARY KEY)",
+    "CREATE TRIGGER remember AFTER DELETE ON ledger"
+    " BEGIN INSERT OR IGNORE INTO deleted VALUES (old.seq); END",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 )

@@ -20,7 +20,9 @@ from didso.store.database import Database
 
 _PAGE = 1_000
 _INSERT = "INSERT INTO ledger VALUES (?, ?, ?)"
-_APPENDED = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'ledger'"
+_APPENDED = """
+SELECT max((SELECT coalesce(max(seq), 0) FROM ledger), (SELECT coalesce(max(seq), 0) FROM deleted))
+"""
 _fast_encode = msgspec.json.Encoder().encode
 
 
@@ -65,10 +67,10 @@ class Ledger:
 
     def _append_locked(self, text: str) -> Entry:
         with self.database.transaction() as connection:
-            newest = "SELECT seq, hash FROM ledger ORDER BY seq DESC LIMIT 1"
-            seq, previous = connection.execute(newest).fetchone() or (0, chain.GENESIS)
+            newest = "SELECT hash FROM ledger ORDER BY seq DESC LIMIT 1"
+            [previous] = connection.execute(newest).fetchone() or [chain.GENESIS]
             [appended] = connection.execute(_APPENDED).fetchone()
-            entry = chain.seal(max(seq, appended) + 1, previous, text)
+            entry = chain.seal(appended + 1, previous, text)
             connection.execute(_INSERT, entry)
         return entry
 
@@ -105,13 +107,13 @@ class Ledger:
 
 
 def _iso(at: float) -> str:
-    whole, micro = divmod(int(at * 1e6), 1_000_000)
-    return f"{_second(whole)}.{micro:06d}Z"
+    micros = str(int(at * 1e6)).zfill(7)
+    return f"{_second(micros[:-6])}.{micros[-6:]}Z"
 
 
 @functools.lru_cache(maxsize=1)
-def _second(whole: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(whole))
+def _second(whole: str) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(whole)))
 
 
 def _encode(record: dict[str, Any]) -> str:

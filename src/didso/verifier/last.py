@@ -23,13 +23,17 @@ class Cell:
         while parent is not None and _is_over(parent.owner()):
             parent = parent.parent
         self.parent: Cell | None = parent
-        self.verdicts: weakref.WeakKeyDictionary[Any, Verdict | None] = weakref.WeakKeyDictionary()
+        self.verdicts: dict[weakref.ref[object], Verdict | None] = {}
 
     def put(self, verifier: object, verdict: Verdict | None) -> None:
         """None, as a call begins, makes sure that an older verdict is never taken for its own."""
         cell: Cell | None = self
+        key = weakref.ref(verifier)
         while cell is not None:
-            cell.verdicts[verifier] = verdict
+            if key not in cell.verdicts:
+                for gone in [each for each in list(cell.verdicts) if each() is None]:
+                    cell.verdicts.pop(gone, None)
+            cell.verdicts[key] = verdict
             cell = cell.parent
 
 
@@ -70,9 +74,9 @@ def newest(verifier: object) -> Verdict | None:
     """The verdict that `last` gives here."""
     task, cell = _task(), _inherited.get() or _thread_cell()
     if cell.owner() is (task or threading.current_thread()):
-        return cell.verdicts.get(verifier)
+        return cell.verdicts.get(weakref.ref(verifier))
     # This task has made no call, so its children reported past it. With no other task alive,
     # what they left can't be a sibling's.
     if task is not None and len(sys.modules["asyncio"].all_tasks()) == 1:
-        return cell.verdicts.get(verifier)
+        return cell.verdicts.get(weakref.ref(verifier))
     return None

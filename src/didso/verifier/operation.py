@@ -17,7 +17,7 @@ from didso.core.judge import refused, unchecked
 from didso.core.values import Record
 from didso.core.verdict import Finding, Verdict
 from didso.sources import steps
-from didso.sources.steps import Call, Steps
+from didso.sources.steps import Steps, Write
 from didso.verifier import last, modes, records
 from didso.verifier.arguments import Bound, copy_arguments, copy_as_given
 from didso.verifier.reading import Reader
@@ -208,7 +208,7 @@ class Operation:
             shared.overlaps.leave(self._began, self._reader)
         try:
             if shared.ledger is not None:
-                yield Call(lambda: self._record(verdict, waited), must_run=True)
+                yield Write(lambda: self._record(verdict, waited))
             elif verdict.reason == "pending":
                 verdict = _unrecorded(verdict, "with no store, it can never be checked again")
         except Exception as error:

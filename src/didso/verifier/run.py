@@ -22,7 +22,7 @@ from didso.runs.judge import first_broken, judge_run
 from didso.runs.record import RunRecord, as_data, dumps, redacted
 from didso.runs.rules import RunRules
 from didso.sources import steps
-from didso.sources.steps import Call, Steps
+from didso.sources.steps import Steps, Write
 from didso.verifier import last, records
 from didso.verifier import probes as probing
 from didso.verifier.operation import Operation, current_run
@@ -50,9 +50,10 @@ class Run:
         """None until the run has finished, or its block has ended."""
         self._shared, self._rules, self._probes = shared, rules, probes
         self._model_calls = model_calls
+        self._goal = _text(goal, "goal")
         self._record = RunRecord(
             self.id,
-            _text(goal, "goal"),
+            self._goal,
             "",
             profile,
             tuple(requires),
@@ -195,7 +196,7 @@ class Run:
         except ValueError:  # A generator was closed in another context than it began in.
             current_run.set(None)
         if not self._finished:
-            yield Call(lambda: self._conclude("", ()), must_run=True)
+            yield Write(lambda: self._conclude("", ()))
 
     def _add(self, event: Event) -> None:
         with self._lock:
@@ -220,7 +221,11 @@ class Run:
             return not self._finished
 
     def _ended(self, op: Operation) -> None:
-        call = _call(op, ended=True)
+        try:
+            call = _call(op, ended=True)
+        except Exception as error:  # This runs inside the tool's own call, which must not fail.
+            self._fault("calls", f"a call of {op.tool} could not be kept: {describe(error)}")
+            call = ToolCall(op.tool, verdict=op.verdict)
         with self._lock:
             if op in self._open and not self._finished:
                 del self._open[op]
@@ -236,12 +241,12 @@ class Run:
             self._finished = True
         cell = last.own_cell()
         try:
-            found = yield from probing.check(named, self._shared, self._record.goal, reply)
+            found = yield from probing.check(named, self._shared, self._goal, reply)
         except BaseException as error:
             self._fault("probes", f"{type(error).__name__} came before they had finished")
             self._conclude(reply, ())
             raise
-        verdict: Verdict = yield Call(lambda: self._conclude(reply, found), must_run=True)
+        verdict: Verdict = yield Write(lambda: self._conclude(reply, found))
         cell.put(self._shared, verdict)
         self._shared.announce(verdict)
         return verdict
@@ -272,6 +277,7 @@ class Run:
             happened = (*self._events, *(_call(op, ended=False) for op in self._open))
         record = replace(
             self._record,
+            goal=self._goal,
             reply=reply,
             events=happened,
             probes=probes,

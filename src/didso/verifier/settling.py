@@ -63,8 +63,13 @@ def with_reads(
             {n: s for n, s in state.items() if n not in contract.watch or s.state == "unreadable"}
             for state in (before, after)
         )
-    errors = case.errors + tuple(reader.errors.items())
-    return Case(*case[:4], before, after, reader.requests, watched, errors, *case[9:])
+    tool, args, result, failure, _, _, _, _, errors, writer, overdue = case
+    if reader.errors:
+        errors += tuple(reader.errors.items())
+    requests = reader.requests
+    return Case(
+        tool, args, result, failure, before, after, requests, watched, errors, writer, overdue
+    )
 
 
 def _watched(
