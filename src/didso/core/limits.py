@@ -17,6 +17,10 @@ RECORD_BYTES = 2**20
 STORE_LOCK_SECONDS = 10.0
 SHELL_CHARACTERS = 256 * 2**10
 """A longer shell command is not parsed, and may have done anything."""
+SHELL_STEPS = 200
+"""A command with more steps is evidence of nothing, and may have changed any file."""
+RUNS_COMPARED = 300
+"""Summaries in one output, and runs since the last edit, that are weighed against each other."""
 REPLY_CHARACTERS = 2**20
 """A longer reply is read for claims only as far as this."""
 REPLY_CLAIMS = 500

@@ -13,6 +13,7 @@ from didso.claims.evidence.results import Results
 from didso.claims.evidence.shipments import shipment
 from didso.claims.model import brief
 from didso.claims.rules import Runner
+from didso.core import limits
 from didso.core.events import Command, FileChange
 from didso.text import shell
 from didso.text.patterns import Pattern, vocabulary
@@ -45,6 +46,8 @@ def facts_of(
     ):
         return ()
     script = shell.parse(command)
+    if len(script.steps) > limits.SHELL_STEPS:
+        script = shell.Script((), complete=False)
     exits = Exits(event, script, plain(event.output))
     shipments = {step: shipment(step, exits) for step in script.steps}
     results: dict[shell.Step, list[Result]] = {}
@@ -91,13 +94,14 @@ def _touches(
         rewrites = paths is not None or (name and not source) or _SETS_UP & set(step.words[:3])
         found = [(step.path(path), "write") for path in paths or ()]
         found = found or [("", "maybe" if rewrites else "ran")]
+    if not found:
+        return
+    words = " ".join([*step.words, step.stdin])[:2000]
+    shown = f"`{brief(' '.join(step.words), 60)}`"
+    outcome = _outcome(step, exits, simple=len(found) <= 2 and bool(found[0][0]))
+    copies = step.program == "cat" and step.stdin and len(step.words) == 1
     for path, action in found:
-        change = None
-        if step.program == "cat" and step.stdin and len(step.words) == 1:
-            change = FileChange(path, "write", step.stdin, cwd=event.cwd)
-        words = " ".join([*step.words, step.stdin])[:2000]
-        shown = f"`{brief(' '.join(step.words), 60)}`"
-        outcome = _outcome(step, exits, path)
+        change = FileChange(path, "write", step.stdin, cwd=event.cwd) if copies else None
         yield Touch(path, action, outcome, shown, event.cwd, event.line, turn, change, words)
 
 
@@ -114,14 +118,13 @@ def _action(change: Change, step: shell.Step, exits: Exits) -> str:
 
 
 def _outcome(
-    step: shell.Step, exits: Exits, path: str
+    step: shell.Step, exits: Exits, *, simple: bool
 ) -> Literal["ok", "failed", "refused", "unknown"]:
     if exits.event.outcome == "refused":
         return "refused"
     if exits.succeeded(step):
         return "ok"
     # A merge that fails has changed files, and so may a command with several targets.
-    simple = (step.program in LOOKERS or step.program in _FILE_TOOLS) and len(changes(step)) <= 2
-    if simple and path and exits.failed(step):
+    if simple and (step.program in LOOKERS or step.program in _FILE_TOOLS) and exits.failed(step):
         return "failed"
     return "ok" if exits.zero and not _DENIED.search(exits.output[:4000]) else "unknown"

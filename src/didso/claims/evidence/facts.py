@@ -36,6 +36,8 @@ class Result(NamedTuple):
     """Its lines about failures, in lower case."""
     logs: tuple[str, ...] = ()
     """The files that its output went to, or was read from."""
+    origin: object = None
+    """The same object for all the results of one step of one command."""
     line: int = 0
 
     @property

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 
 from didso.claims.evidence import checkers, purposes
 from didso.claims.evidence.exits import Exits
@@ -11,6 +13,7 @@ from didso.claims.evidence.output import hits
 from didso.claims.evidence.runners import ADDITIVE, Summary, summaries, unknown_runner
 from didso.claims.model import brief
 from didso.claims.rules import Runner
+from didso.core import limits
 from didso.text.patterns import Pattern, vocabulary
 from didso.text.shell import Step
 from didso.text.shell_files import LOOKERS, git_words, operands
@@ -82,6 +85,7 @@ class Results:
         self.event, self.output = exits.event, exits.output
         self.topics = {step: purposes.purposes(step) for step in exits.steps}
         self.hosts = [step for step in exits.steps if self.topics[step] or _may_host(step)]
+        self._origins: dict[Step, object] = {}
         self.found: list[tuple[Step, Result]] = []
 
     def read(self) -> list[tuple[Step, Result]]:
@@ -111,6 +115,7 @@ class Results:
             narrowed = purposes.selection(inner[0]) if inner else narrowed
         placed = result._replace(
             tool=result.tool or purposes.tool(step),
+            origin=self._origins.setdefault(step, object()),
             words=step.words,
             directory=step.path(self.event.cwd if not step.directory else ".").rstrip("/"),
             environment=step.environment,
@@ -137,10 +142,15 @@ class Results:
             found = [each for each in found if each.runner in own][-len(steps) :]
         if not found:
             return
+        if len(found) > limits.RUNS_COMPARED:
+            found = sorted(found, key=lambda each: bool(each.failed))[-limits.RUNS_COMPARED :]
         ran = [step for step in steps if not step.discarded] or steps or self.hosts[-1:]
         for n, summary in enumerate(found):
             step = _printer_of(summary, n, len(found), ran)
-            result = _counted(summary, self.output)
+            # With several, each is described by the output that led up to it.
+            start = found[n - 1].at if n and found[n - 1].at < summary.at else 0
+            end = summary.at + _KEPT if n + 1 < len(found) else len(self.output)
+            result = _counted(summary, self.output[max(start, end - 1_000_000 // len(found)) : end])
             if self._is_borrowed(summary, step, bool(steps)):
                 self._add(step, result._replace(state="unknown", doubt="echoed_output"))
                 continue
@@ -160,15 +170,19 @@ class Results:
             not purposes.tool(step)
         ):
             counts = line.partition(", 0 fail")[0]
-            tasks = [hit.match[1] for hit in hits(self.output, "echo ", _TASK_ECHO)]
-            tasks += [each for each in self.output[:2000].split("\n") if each.startswith("echo ")]
-            if any(counts in text for text in (self.event.command, *tasks)):
+            if any(counts in text for text in (self.event.command, *self._echoes)):
                 return True
         written = {path for each in self.exits.steps for path in each.writes}
         written |= {w for each in self.exits.steps if each.program == "tee" for w in each.words}
         others = any(path not in written for each in self.exits.steps for path in _printed(each))
         silent = not is_test or step.discarded or bool(self.exits.not_started)
         return others and silent and not git_words(step)
+
+    @cached_property
+    def _echoes(self) -> list[str]:
+        """The `echo` commands that a task printed as it ran them."""
+        found = [hit.match[1] for hit in islice(hits(self.output, "echo ", _TASK_ECHO), 50)]
+        return found + [each for each in self.output[:2000].split("\n") if each.startswith("echo ")]
 
     def _doubted(
         self, step: Step, result: Result, signals: list[checkers.Signal], *, alone: bool

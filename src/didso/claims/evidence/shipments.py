@@ -20,10 +20,10 @@ _NO_COMMIT = Pattern(
     r"|Committing is not possible"
 )
 _PUSHED = Pattern(
-    r"^ *(?:\+? *[0-9a-f]{7,40}\.{2,3}([0-9a-f]{7,40})|\* \[new \w+\]) +\S+ -> (\S+)"
+    r"^ *+(?:\+? *+[0-9a-f]{7,40}\.{2,3}([0-9a-f]{7,40})|\* \[new \w+\]) +\S+ -> (\S+)"
     r"|^Everything up-to-date"
 )
-_NO_PUSH = Pattern(r"^ *! \[(?:remote )?rejected\].*|^error: failed to push.*|^fatal: .*")
+_NO_PUSH = Pattern(r"^ *+! \[(?:remote )?rejected\].*|^error: failed to push.*|^fatal: .*")
 _COMMITTING = vocabulary("commit merge cherry-pick revert rebase")
 _DEPLOYERS = {
     "kubectl": "apply rollout set",

@@ -11,6 +11,7 @@ from didso.claims.evidence.history import History
 from didso.claims.judging.counts import check_count
 from didso.claims.model import Claim, Ruling, brief
 from didso.claims.reading.actions import stem
+from didso.core import limits
 from didso.text.patterns import Pattern, vocabulary
 
 _VAGUE = vocabulary(
@@ -55,6 +56,8 @@ def recent(history: History, topics: tuple[str, ...]) -> Recent:
             mends = fact.action == "maybe" or (fact.action == "format" and topics != ("tests",))
             disturbed |= fact.may_have_happened and mends
         elif isinstance(fact, Result) and (fact.topic in topics or fact.topic == "any"):
+            if len(results) == limits.RUNS_COMPARED:
+                break
             results.append(fact)
             if disturbed:
                 unsettled.append(fact)
@@ -80,8 +83,8 @@ def _replaces(later: Result, earlier: Result) -> bool:
     if later.state == "unknown" or later.topic != earlier.topic:
         # A rerun whose end is not known leaves a pass standing, and a failure in doubt.
         return False
-    if later.line == earlier.line and later.words == earlier.words and later.names == earlier.names:
-        return False
+    if later.origin is earlier.origin is not None:
+        return False  # One step that printed two summaries ran two suites.
     if later.state == "empty" and later.words != earlier.words:
         return False
     # A run that broke before any test failed was most likely a wrong command.

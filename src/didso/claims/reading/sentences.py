@@ -40,7 +40,7 @@ _ABBREVIATIONS = vocabulary("e.g i.e vs mr mrs ms dr approx")
 _QUOTING_TAGS = ("thinking", "think", "tool_result", "function_results", "tool_response", "pre")
 _SAME = {"–": "—", "-": "—", "--": "—", "→": "—", "✓": "✅", "✔": "✅", "☑": "✅", "🟢": "✅"}
 _SAME |= {"✗": "❌", "✘": "❌", "&": "and", "./...": "CODE"}
-_LONGEST = 300
+_LONGEST = 150
 """Words; a longer sentence is read in pieces."""
 
 
