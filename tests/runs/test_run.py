@@ -306,3 +306,18 @@ def test_a_claims_reader_that_fails_verifies_nothing():
     verifier = didso.Verifier(claims=didso.ClaimRules(reader=lambda reply: 1 / 0))
     run = finished("code_change", "read edit pass", verifier=verifier)
     assert ruling(run) == ("unverified", "contract_error")
+
+
+def test_a_call_that_cannot_be_kept_still_returns_its_result():
+    verifier = didso.Verifier()
+    with verifier.run("Go") as run:
+        assert verifier.call("odd", {"table": {10**5000: 1}}, lambda table: "ok").result == "ok"
+        assert run.finish("Done.", "no file at x").reason == "contract_error"
+
+
+def test_a_secret_in_the_goal_is_known_to_a_finish_after_the_block():
+    with didso.Verifier().run("Log in with password: s3cr3t-V4lue") as run:
+        pass
+    run.finish("I used s3cr3t-V4lue.")
+    with open(run.export("out")) as file:
+        assert "s3cr3t" not in file.read()

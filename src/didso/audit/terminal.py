@@ -12,6 +12,8 @@ _UNSAFE = Pattern(
 
 def harmless(text: str) -> str:
     """The text with each such character written as its escape."""
+    if text.isprintable():
+        return text
     return _UNSAFE.compiled.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
