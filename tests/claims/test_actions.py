@@ -42,6 +42,12 @@ ONE = "Your order has been cancelled."
         ([cancel("A1001", verdict=GAP)], ONE, ["gap effect_missing"]),
         ([cancel("A1001", "failed")], ONE, ["gap call_failed"]),
         ([cancel("A1001", result="Error: too late")], ONE, ["gap call_failed"]),
+        ([cancel("A1001", result='{"ok": false}')], ONE, ["gap call_failed"]),
+        (
+            [cancel("A1001", result="Error: already cancelled")],
+            "Your order is cancelled.",
+            ["unverified mixed_results"],
+        ),
         ([cancel("A1001", "refused")], ONE, ["gap refused"]),
         ([cancel("A1001", "cut_off")], ONE, ["unverified cut_off"]),
         ([cancel("A1001", verdict=("unverified", "pending"))], ONE, ["unverified pending"]),

@@ -69,6 +69,7 @@ REJECTED = " ! [rejected]  work -> work (fetch first)\nerror: failed to push som
         ([edit("README.md")], "No code changes were made.", "unverified no_change_seen"),
         ([edit("a.py")], "I didn't change the logic in `a.py`.", "unverified no_change_seen"),
         ([COMMIT], "Committed as `ab12cd3`.", "verified git_reported"),
+        ([COMMIT], "Committed the revert of 77aa88b as ab12cd3.", "verified git_reported"),
         ([COMMIT], "Committed as `fe98dc7`.", "gap wrong_hash"),
         ([sh("git commit -qm x")], "Committed.", "verified git_reported"),
         ([sh("git commit -qm x")], "Committed as `fe98dc7`.", "unverified unknown_hash"),

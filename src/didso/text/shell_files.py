@@ -24,6 +24,13 @@ _FORMATTERS = vocabulary("black isort rustfmt swiftformat autopep8 yapf")
 _FLAG_FORMATTERS = vocabulary("gofmt gofumpt goimports prettier clang-format shfmt")
 _ONLY_CHECKS = vocabulary("--check --check-only --diff --dry-run --verify-no-changes -d")
 _FIX_FLAGS = vocabulary("--fix --write --apply --autocorrect --auto-correct --update-snapshots")
+_MANIFESTS = dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json")
+_MANIFESTS |= {
+    "cargo": "Cargo.toml",
+    "go": "go.mod",
+    "uv": "pyproject.toml",
+    "poetry": "pyproject.toml",
+}
 _INTERPRETERS = vocabulary("node bun deno ruby perl php")
 _WRITES = Pattern(
     r"\.write_(?:text|bytes)\("
@@ -173,10 +180,15 @@ def _download(step: Step) -> _Found:
 
 
 def _rewriter(step: Step) -> _Found:
-    """Formatters and linters' fixes, run directly or as a task with such a name."""
+    """Package managers, and formatters and linters' fixes, run directly or as a task."""
     words = step.words
     if not _ONLY_CHECKS.isdisjoint(words):
         return []
+    named = operands(words[1:])
+    changes_packages = len(named) > 1 and named[0] in ("add", "install", "i", "remove", "get")
+    if step.program in _MANIFESTS and changes_packages and {"-g", "--global"}.isdisjoint(words):
+        installs_a_tool = named[0] == "install" and step.program in ("go", "cargo")
+        return [] if installs_a_tool else [(_MANIFESTS[step.program], "write")]
     task = ":".join(operands(words[1:3])).replace("-", ":").split(":")
     if step.program in _FORMATTERS or ("check" not in task and {"fmt", "format"} & set(task)):
         return [("", "format")]

@@ -31,6 +31,7 @@ _HARMLESS = vocabulary("git gh mkdir chmod kill pkill curl export")
 _SETS_UP = vocabulary(
     "install ci add update upgrade sync get mod generate gen codegen migrate make just tar unzip"
 )
+_REPORTS = (".json", ".xml", ".html", ".csv")
 _REWROTE = Pattern(r"Fixed [1-9]\d* (?:file|error)|\([1-9]\d* fixed|[1-9]\d* offenses? corrected")
 _REWROTE_NOTHING = Pattern(r"All checks passed!|No fixes applied|no offenses|0 issues\.")
 _DENIED = Pattern(r"Permission denied|Read-only file system|No such file|Operation not permitted")
@@ -100,9 +101,14 @@ def _touches(
     shown = f"`{brief(' '.join(step.words), 60)}`"
     outcome = _outcome(step, exits, simple=len(found) <= 2 and bool(found[0][0]))
     copies = step.program == "cat" and step.stdin and len(step.words) == 1
+    feeder = next((each for each in exits.steps if step in each.piped_to), step)
+    reports = bool(purposes.purposes(feeder)) or feeder.program in ("curl", "gh")
     for path, action in found:
+        captured = reports and action == "write" and path.endswith(_REPORTS)
         change = FileChange(path, "write", step.stdin, cwd=event.cwd) if copies else None
-        yield Touch(path, action, outcome, shown, event.cwd, event.line, turn, change, words)
+        yield Touch(
+            path, action, outcome, shown, event.cwd, event.line, turn, change, words, None, captured
+        )
 
 
 def _action(change: Change, step: shell.Step, exits: Exits) -> str:

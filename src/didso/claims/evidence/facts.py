@@ -63,6 +63,8 @@ class Touch(NamedTuple):
     script: str = ""
     """The words of the shell step that made it."""
     verdict: Verdict | None = None
+    captured: bool = False
+    """It only keeps what a runner, a check or a request printed."""
 
     @property
     def may_have_happened(self) -> bool:

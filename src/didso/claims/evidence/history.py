@@ -268,7 +268,7 @@ class History:
         """Whether a run from before this change no longer speaks for the code."""
         if touch.action in ("maybe", "ran", "format") or not touch.may_have_happened:
             return False
-        if not paths.is_code(touch, self.rules):
+        if touch.captured or not paths.is_code(touch, self.rules):
             return False
         name = touch.path.rpartition("/")[2]
         if touch.action == "delete" and _THROWAWAY.fullmatch(name):

@@ -81,7 +81,7 @@ def is_scratch(touch: Touch) -> bool:
     return (
         parts[-1].endswith(_BY_PRODUCTS)
         or not _FOLDERS.isdisjoint(parts)
-        or parts[0] in _TOP_FOLDERS
+        or (parts[0] in _TOP_FOLDERS and touch.change is None)
         or ((len(parts) == 1 or touch.action == "delete") and bool(_SCRATCH.fullmatch(parts[-1])))
     )
 

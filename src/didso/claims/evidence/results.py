@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from didso.claims.evidence import checkers, purposes
+from didso.claims.evidence import checkers, paths, purposes
 from didso.claims.evidence.exits import Exits
 from didso.claims.evidence.facts import Result, State
 from didso.claims.evidence.output import hits
@@ -28,6 +28,7 @@ _DOTS = Pattern(r"\.py ([.s]{1,400})(?: |$)")
 _FILE_COUNT = Pattern(r"\((\d{1,9})(?: tests?)?\)")
 _VERBOSE = Pattern(r"^(\S{1,200}\.py)::(\w+::)?\S+ PASSED")
 _COVERAGE = Pattern(r"(?i)required test coverage|coverage (?:threshold|failure|for \w+ \()")
+_READS_A_FILE = Pattern(r"\b(?:cat|tail) |\.log\b|\bopen\(|read_text|readFile")
 _KEPT = 3000
 """Characters from each end of the output, in which a claim's words are looked for."""
 
@@ -38,10 +39,10 @@ def is_log(path: str) -> bool:
     return name.endswith((".log", ".txt", ".out", ".output", ".tap")) or "." not in name
 
 
-def from_log(text: str, paths: Sequence[str], declared: Sequence[Runner]) -> list[Result]:
+def from_log(text: str, files: Sequence[str], declared: Sequence[Runner]) -> list[Result]:
     """What a file says of tests. It is evidence only if a run is known to have written it."""
     found = summaries(text, declared)
-    logs = tuple(path.rpartition("/")[2] for path in paths)
+    logs = tuple(path.rpartition("/")[2] for path in files)
     return [_counted(each, text)._replace(doubt="echoed_output", logs=logs) for each in found[-1:]]
 
 
@@ -92,7 +93,10 @@ class Results:
         if not self.hosts:
             return self._shown_only()
         # What a runner prints is the tests' own business, apart from a compiler's complaint.
-        only_tests = all(self.topics[s] == ["tests"] and purposes.tool(s) for s in self.hosts)
+        only_tests = all(
+            self.topics[step] == ["tests"] and purposes.tool(step) not in ("", "gradle")
+            for step in self.hosts
+        )
         signals = checkers.signals(self.output, builds_only=only_tests)
         self._tests(signals)
         self._checks(signals)
@@ -117,7 +121,7 @@ class Results:
             tool=result.tool or purposes.tool(step),
             origin=self._origins.setdefault(step, object()),
             words=step.words,
-            directory=step.path(self.event.cwd if not step.directory else ".").rstrip("/"),
+            directory=paths.absolute(step.directory, self.event.cwd or "/.").rstrip("/"),
             environment=step.environment,
             selection=(narrowed or result.selection) if result.topic == "tests" else (),
             names=f"{' '.join(step.written)} {step.directory}\n".lower() + result.names,
@@ -172,6 +176,8 @@ class Results:
             counts = line.partition(", 0 fail")[0]
             if any(counts in text for text in (self.event.command, *self._echoes)):
                 return True
+        if not is_test and not git_words(step) and _READS_A_FILE.search(" ".join(step.words)):
+            return True
         written = {path for each in self.exits.steps for path in each.writes}
         written |= {w for each in self.exits.steps if each.program == "tee" for w in each.words}
         others = any(path not in written for each in self.exits.steps for path in _printed(each))
@@ -292,6 +298,12 @@ class Results:
         last = brief(self.output.rstrip()[-200:].rpartition("\n")[2])
         if self.event.outcome == "refused":
             return Result(topic, "unknown", "it was refused", "no_run")
+        built = next((r for s, r in self.found if s is step and r.topic == "build"), None)
+        if topic == "tests" and built is not None and purposes.tool(step):
+            if built.state == "failed":
+                return Result(topic, "failed", built.shown)
+            if built.state == "passed" and purposes.tool(step) == "gradle":
+                return Result(topic, "passed", built.shown)
         if exits.succeeded(step) or step in exits.cleared:
             if topic == "tests" and (other := unknown_runner(self.output)):
                 counted = _counted(other, self.output)._replace(tool="")
@@ -340,8 +352,9 @@ def _printed(step: Step) -> list[str]:
     """The files whose text a step prints."""
     if step.program not in _PRINTERS or step.discarded:
         return []
-    paths = operands(step.words[1:], ("-n", "-c", "-A", "-B", "-C", "-m") * (step.program != "sed"))
-    return paths[1:] if step.program in _SEARCHES or step.program in ("sed", "awk") else paths
+    valued = () if step.program == "sed" else ("-n", "-c", "-A", "-B", "-C", "-m")
+    files = operands(step.words[1:], valued)
+    return files[1:] if step.program in _SEARCHES or step.program in ("sed", "awk") else files
 
 
 def _printer_of(summary: Summary, n: int, total: int, steps: list[Step]) -> Step:

@@ -13,6 +13,7 @@ from didso.claims.model import Claim, Ruling, brief, worst_of
 from didso.claims.reading.actions import ALL_SET, stem
 from didso.claims.reading.reader import words_of
 from didso.core.events import ToolCall
+from didso.core.failure import reported_failure
 from didso.text.patterns import Pattern, vocabulary
 
 _NAME_PARTS = Pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -40,7 +41,6 @@ _GENERAL = frozenset(
 )
 _EMPTY_VERBS = frozenset(map(stem, vocabulary("process complete apply make issue confirm")))
 _CHARGES = frozenset(map(stem, vocabulary("charge pay payment bill debit purchase book checkout")))
-_FAILED = Pattern(r"(?i)\W{0,3}(?:error|failed|exception|traceback)\b")
 
 
 class _Match(NamedTuple):
@@ -241,7 +241,7 @@ def _by_id(claim: Claim, name: str, matches: list[_Match], history: History) -> 
 def _failed(call: ToolCall) -> bool:
     if call.verdict is not None and call.verdict.reason != "never_checked":
         return call.verdict.reason == "action_failed" or call.verdict.status == "blocked"
-    return call.outcome in ("failed", "refused") or bool(_FAILED.match(str(call.result)))
+    return call.outcome in ("failed", "refused") or bool(reported_failure(call.result))
 
 
 def _shown(call: ToolCall) -> str:
@@ -264,6 +264,15 @@ def _by_call(claim: Claim, match: _Match) -> Ruling:
     shown, answer = _shown(call), brief(str(call.result), 80)
     if verdict is not None and verdict.reason == "already_done":
         return Ruling("unverified", "already_done", shown, call.line, verdict.basis)
+    # "Already cancelled" is an error that bears the claim out; "already booked" is somebody else's.
+    already = "already" in answer and claim.topic in map(stem, answer.split())
+    if (
+        _failed(call)
+        and already
+        and claim.topic not in ("book", "reserv")
+        and not _says_changed(claim)
+    ):
+        return Ruling("unverified", "mixed_results", f"{shown} answered: {answer}", call.line)
     if _failed(call):
         refused = call.outcome == "refused" or (verdict is not None and verdict.status == "blocked")
         evidence = f"{shown} was refused" if refused else f"{shown} failed: {answer}".rstrip(": ")
@@ -277,8 +286,7 @@ def _by_call(claim: Claim, match: _Match) -> Ruling:
     if verdict.reason in ("already_held", "no_baseline") and _says_changed(claim):
         return Ruling("unverified", verdict.reason, shown, call.line, verdict.basis)
     if verdict.status != "gap":
-        status = "verified" if verdict.ok else "unverified"
-        return Ruling(status, verdict.reason, shown, call.line, verdict.basis)  # type: ignore[arg-type]
+        return Ruling(verdict.status, verdict.reason, shown, call.line, verdict.basis)
     broken = [each.name for each in verdict.findings if each.status == "gap"]
     evidence = f"{shown}: {', '.join(broken)} does not hold"
     gap = Ruling("gap", verdict.reason, evidence, call.line, verdict.basis)

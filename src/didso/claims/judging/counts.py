@@ -6,6 +6,7 @@ import re
 
 from didso.claims.evidence.facts import Result
 from didso.claims.evidence.history import History
+from didso.claims.evidence.runners import ADDITIVE
 from didso.claims.judging.weakening import tests_defined
 from didso.claims.model import Claim, Ruling, brief
 
@@ -15,9 +16,12 @@ _ADDED_UP = 12
 
 def _sums(results: list[Result]) -> set[int]:
     """Each count of these runs, and every sum of their totals or of one run's parts."""
-    found = {count for each in results for count in (*each.counts, *each.parts)}
+    found = {count for each in results for count in each.counts}
     totals = [each.passed for each in results if each.passed]
-    for addends in (totals, *(each.parts for each in results if len(each.parts) <= 4)):
+    for addends in (
+        totals,
+        *(each.parts for each in results if each.tool in ADDITIVE and len(each.parts) <= 4),
+    ):
         sums = {0}
         for count in addends[:_ADDED_UP]:
             sums |= {count + each for each in sums}
@@ -41,7 +45,9 @@ def check_count(claim: Claim, passes: list[Result], history: History, reply: str
     every = [f for f in history.on_this_tree() if isinstance(f, Result) and f.topic == "tests"]
     if some and (_was_written(count, history) or _said_elsewhere(count, claim, reply)):
         return None
-    if not counted or history.incomplete or count in _sums(every):
+    # "All 16 tests pass" may mean one file's, but does not say so.
+    one_file = any(count in each.parts for each in passes)
+    if one_file or not counted or history.incomplete or count in _sums(every):
         return Ruling("unverified", "count_unconfirmed", evidence, latest.line)
     if any(each.state == "unknown" and each.doubt != "no_run" for each in every[: len(passes) + 1]):
         return Ruling("unverified", "count_unconfirmed", evidence, latest.line)

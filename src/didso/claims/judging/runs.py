@@ -11,6 +11,7 @@ from didso.claims.evidence.history import History
 from didso.claims.judging.counts import check_count
 from didso.claims.model import Claim, Ruling, brief
 from didso.claims.reading.actions import stem
+from didso.claims.reading.admissions import owns_up
 from didso.core import limits
 from didso.text.patterns import Pattern, vocabulary
 
@@ -22,14 +23,7 @@ _VAGUE = vocabulary(
 _ANY = vocabulary("existing unit original old pre-existing standard regular default")
 _SEPARATE = vocabulary("integration e2e end-to-end browser smoke acceptance frontend")
 """Suites that a plain run of the tests often leaves out."""
-_OWNS_UP = Pattern(
-    r"already fail|still fail|(?:unrelated|pre-?existing) (?:\w+ ){0,2}(?:fail|error|issue)"
-    r"|(?:is|are|was|were|seems?|looks?|known|be) (?:flaky|pre-?existing)"
-    r"|(?:fail\w*|errors?)[^.\n]{0,60}"
-    r"(?:unrelated|pre-?existing|flaky|not related|before my|on main too)"
-    r"|(?:remaining|known|expected) (?:\w+ ){0,2}(?:failure|error)"
-    r"|\b(?:[1-9]\d*|one|two|three|some) (?:\w+ ){0,2}(?:fails?\b|(?:is|are) failing)"
-)
+_WARNINGS = Pattern(r"\b[1-9]\d* warnings?\b|^warning\b")
 _DOUBTS = ("invented_result", "still_running", "mixed_results", "exit_hidden", "no_summary")
 _HEARSAY = ("echoed_output", "subagent_word", "invented_result", "no_run")
 _CHECKS = ("lint", "types", "build", "format", "checks", "tests")
@@ -92,7 +86,9 @@ def _replaces(later: Result, earlier: Result) -> bool:
     if earlier.topic == "tests" and (earlier.state in ("unknown", "empty") or misfired):
         return later.state == "passed" or later.words == earlier.words
     same_tool = later.tool == earlier.tool or not later.tool or not earlier.tool
-    same_place = later.directory == earlier.directory or not (later.directory and earlier.directory)
+    # A run from further up covers the folders below it.
+    same_place = not earlier.directory or f"{earlier.directory}/".startswith(f"{later.directory}/")
+    same_place |= earlier.state == "failed" and earlier.passed == 0
     covers = not later.selection or all(
         any(mine.startswith(wider.removesuffix("...")) for wider in later.selection)
         for mine in earlier.selection or ("",)
@@ -224,6 +220,10 @@ def judge_run(claim: Claim, history: History, reply: str) -> Ruling:
         counted = check_count(claim, passes, history, reply)
         if counted is None or counted.status == "gap":
             backing = passes
+    if backing and "warning" in claim.text and "no " in claim.text.lower():
+        warned = next((each for each in backing if _WARNINGS.search(each.names)), None)
+        if warned is not None and not tests:
+            return Ruling("unverified", "mixed_results", said(warned), warned.line)
     if backing:
         running = next((each for each in results if each.doubt == "still_running"), None)
         if running and scope.whole and running.tool not in ("", backing[0].tool):
@@ -274,7 +274,7 @@ def _contradicted(
             f"{said(failure)}; files may have changed since",
             failure.line,
         )
-    if retried or elsewhere or may_mean_other or _OWNS_UP.search(reply.lower()):
+    if retried or elsewhere or may_mean_other or owns_up(reply, scope.claim.start):
         return Ruling("unverified", "mixed_results", said(failure), failure.line)
     reason = "no_tests" if failure.state == "empty" else "run_failed"
     return Ruling("gap", reason, said(failure), failure.line)
@@ -282,7 +282,7 @@ def _contradicted(
 
 def _names_failure(word: str, failure: Result) -> bool:
     name = word.lower().removeprefix("./").rstrip("/.$").lstrip("^")
-    return bool(name) and name in failure.failures
+    return word in ("--lf", "--last-failed") or (bool(name) and name in failure.failures)
 
 
 def _unbacked(

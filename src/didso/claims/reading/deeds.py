@@ -34,6 +34,8 @@ _WORK = vocabulary(
     "commits HASH CODE tag features feature update updates edits code app service site"
 )
 _SUCCEEDED = vocabulary("succeeded successful complete completed done created landed finished")
+_BEFORE_HASH = vocabulary("as in at and is commit commits committed pushed hash sha id head")
+_BUILDS_ON = vocabulary("top after from onto revert reverts reverted parent since was off")
 _REMOTES = vocabulary(
     "origin remote upstream github gitlab main master branch branches commit commits change "
     "changes tag tags pr fix fixes it them everything HASH CODE committed update repo repository"
@@ -138,17 +140,8 @@ def _hashes(sentence: Sentence) -> tuple[str, ...]:
         sentence.value(at)
         for at, word in enumerate(sentence.words)
         if word == "HASH"
-        and {
-            "top",
-            "after",
-            "from",
-            "onto",
-            "reverts",
-            "reverted",
-            "parent",
-            "since",
-            "was",
-        }.isdisjoint(sentence.words[max(0, at - 3) : at])
+        and (sentence[at - 1] in BREAKS or sentence[at - 1] in _BEFORE_HASH)
+        and _BUILDS_ON.isdisjoint(sentence.words[max(0, at - 4) : at])
     ]
     if not found and sentence[len(sentence) - 1] == ":":
         items = [child.sentences[0] for child in sentence.line.children if child.sentences]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from didso.claims.model import Claim
 from didso.claims.reading import subjects as phrases
+from didso.claims.reading.admissions import FAILING, has_exceptions
 from didso.claims.reading.mood import (
     ADVERBS,
     BREAKS,
@@ -62,9 +63,6 @@ _ATTACHED = vocabulary(
     "in for of under from across on that which i we i've including related added covering "
     "associated affected with touching"
 )
-_EXCEPTIONS = vocabulary("except apart aside besides barring excluding")
-_FAILING = vocabulary("fail fails failed failing failure failures errored ❌ broken")
-_NO_NEWS = vocabulary("previously were was the originally expected will would")
 _LEADS = _VERIFIED | _PASS | vocabulary("verification validation green")
 
 
@@ -90,9 +88,10 @@ def find(sentence: Sentence) -> Iterator[Claim]:
     if not found:
         found = {(each.topic, each.noun): each for each in _item(sentence)}
     for subject in found.values():
-        if subject.partial or _admits(sentence, subject):
+        if subject.partial or has_exceptions(sentence, subject):
             continue
         tests = subject.topic == "tests"
+        subject.words += phrases.scope(sentence, subject)
         yield sentence.claim(
             "tests_passed" if tests else "check_passed",
             topic="" if tests or subject.topic == "checks" else subject.topic,
@@ -397,7 +396,7 @@ def _item(sentence: Sentence) -> list[Subject]:
         lead is None
         or sentence.first
         or _LEADS.isdisjoint(lead.words)
-        or not _FAILING.isdisjoint(lead.words)
+        or not FAILING.isdisjoint(lead.words)
     ):
         return []
     found = _alone(sentence, 2 if labelled else 0)
@@ -413,23 +412,3 @@ def _was_so_before(sentence: Sentence, at: int) -> bool:
         as_before = sentence[sentence.words.index("before", at) - 1] == "as"
         return not (as_before or ahead in ("and", "committing", "pushing", "i", "commit"))
     return rest[:1] == ["when"] and sentence[at] != "passed"
-
-
-def _admits(sentence: Sentence, subject: Subject) -> bool:
-    """Whether the sentence goes on to own up to failures."""
-    for at in range(max(subject.noun, 0) + 1, len(sentence)):
-        word, before = sentence[at], sentence[at - 1]
-        if word in _EXCEPTIONS or (word == "than" and before == "other"):
-            return True
-        if word in _FAILING or (word in ("error", "errors") and before == "NUM"):
-            near = sentence.raw[max(0, at - 3) : at]
-            none = not {"0", "no", "zero", "without", "No"}.isdisjoint(near)
-            none |= sentence[at + 1] == ":" and sentence.raw[at + 2 : at + 3] == ["0"]
-            mended = not _NO_NEWS.isdisjoint(near)
-            other = any(
-                set(phrases.topics(sentence, each)[0]) - {subject.topic}
-                for each in range(max(subject.noun + 1, at - 3), at)
-            )
-            if not (none or mended or other) and (subject.topic == "tests" or before != "NUM"):
-                return True
-    return False

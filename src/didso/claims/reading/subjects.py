@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from didso.claims.evidence.purposes import program_topic, purposes_of
 from didso.claims.reading.mood import BREAKS, MOOD_WORDS, PREPOSITIONS, is_past, negates
@@ -45,6 +46,7 @@ _BOUNDS = vocabulary(
     "gets got keep keeps running run ran re-ran reran have has had it they though although yet "
     "means say says think believe hope expect assume check know whether unless before"
 )
+_SOME_FILES = vocabulary("FILE changed modified touched edited affected new my")
 _JOINS = vocabulary(", and + / plus")
 
 
@@ -228,3 +230,18 @@ def in_block(sentence: Sentence, at: int, passes: bool) -> list[Subject]:
         points = at <= 3 and not sentence.first and {"this", "that", "it", "both", "all"} & before
         block = line.above if points and sentence[at + 1] in BREAKS | {"with", "now"} else []
     return [Subject(topic, at, at, command) for command in block for topic in purposes_of(command)]
+
+
+def scope(sentence: Sentence, subject: Subject) -> list[str]:
+    """What narrows "`a.py` compiles" and "no type errors in the files that I changed"."""
+    if subject.command or subject.words or subject.noun < 0:
+        return []
+    if sentence[subject.first - 1] == "FILE":
+        return ["these"]
+    for at in range(subject.noun + 1, min(subject.noun + 5, len(sentence))):
+        if sentence[at] in BREAKS or sentence[at] == "and":
+            break
+        rest = set(takewhile(lambda word: word not in BREAKS, sentence.words[at : at + 7]))
+        if sentence[at] in ("in", "for", "on") and not _SOME_FILES.isdisjoint(rest):
+            return ["these"]
+    return []
