@@ -265,3 +265,9 @@ def test_git(here):
     assert didso.check("git has changes in src/a since HEAD~1").ok
     assert didso.check("git has changes in src since HEAD").status == "gap"
     assert didso.check("git has changes in src since {ref}", ref="--all").status == "unverified"
+
+
+def test_an_accent_is_the_same_composed_or_not(here):
+    (here / "f").write_text("x" * (2**20 - 4) + "cafe\u0301", "utf-8")
+    (here / "j").write_text('{"a": "cafe\\u0301"}')
+    assert didso.check(["file f contains café", "json j has a = café"]).ok

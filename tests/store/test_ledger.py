@@ -82,7 +82,7 @@ def test_a_record_says_who_and_what_and_holds_no_values(here, lite, cli):
         ("DELETE FROM ledger", "records 1 to 5 were removed"),
         (
             "INSERT INTO ledger SELECT 6, hash, body FROM ledger WHERE seq = 2",
-            "inserted after record 5",
+            "numbered 2 was inserted",
         ),
         ("UPDATE ledger SET seq = 9 WHERE seq = 2", "record 2 was reordered"),
     ],

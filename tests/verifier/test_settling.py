@@ -184,3 +184,19 @@ def test_a_task_that_outlives_its_block_is_still_judged(bank):
 
     calls, outcome = asyncio.run(main())
     assert calls == [] and outcome.verdict.ok
+
+
+@pytest.mark.parametrize(
+    ("read", "reason"),
+    [
+        (
+            didso.rows("db", "main.accounts", id=1).keyed_by("owner").only("balance"),
+            "effect_present",
+        ),
+        (didso.query("db", "SELECT id, balance FROM accounts WHERE id = 1"), "effect_present"),
+        (didso.query("db", "SELECT balance FROM accounts WHERE id = 1"), "contract_error"),
+    ],
+)
+def test_watch_never_takes_the_calls_own_row_for_another(bank, read, reason):
+    contract = like(bank, reads={"account": read}, watch="db.accounts")
+    assert bank.verifier().call("t", {"id": 1}, bank.credit, contract).verdict.reason == reason

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import dataclasses
+import functools
 import inspect
 import os
 import sqlite3
@@ -271,3 +272,15 @@ def test_last_belongs_to_the_thread_or_task_and_its_children(here):
     assert verifier.last.subject == "final"
     verifier.begin("open", {})
     assert verifier.last is None
+
+
+def test_what_a_partial_fixes_is_an_argument_too(here):
+    assert didso.verified(WRITTEN)(functools.partial(plain, "a"))(n=2) == 2
+
+
+def test_a_value_that_is_no_text_is_the_contracts_error_and_blocks_nothing(here):
+    with pytest.raises(didso.Unverified, match="contract_error"):
+        didso.verified("file a contains {text}")(lambda text: write("a"))(None)
+    assert os.path.exists("a")
+    with pytest.raises(didso.Error, match="as a dict"):
+        didso.Verifier().begin("tool", '{"text": "x"}')

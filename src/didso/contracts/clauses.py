@@ -13,7 +13,7 @@ from didso.core import limits
 from didso.core.conditions import Condition, Evidence, Scope
 from didso.core.decoding import as_decoded
 from didso.core.errors import ContractError
-from didso.core.locators import Locator, Reference, as_text, constant, template
+from didso.core.locators import Locator, Reference, as_text, constant, template, textual
 from didso.core.reads import Read
 from didso.core.values import Missing, counted, show, some
 from didso.text.durations import seconds
@@ -29,7 +29,7 @@ class Parts(NamedTuple):
     folder: str | None
 
     def text(self, name: str) -> Locator | None:
-        return template(slots.unquote(self.raw[name])) if name in self.raw else None
+        return textual(template(slots.unquote(self.raw[name]))) if name in self.raw else None
 
     def path(self, name: str = "path") -> Locator:
         return slots.path(slots.unquote(self.raw[name]), self.folder)
@@ -124,6 +124,8 @@ def _json_equal(expected: Any, found: Any, from_argument: bool) -> bool:
         )
     if isinstance(expected, bool) or isinstance(found, bool):
         return expected is found or (from_argument and str(expected) == str(found).lower())
+    if isinstance(expected, str) and isinstance(found, str):
+        return as_decoded(expected) == as_decoded(found) or expected == found
     one_kind = isinstance(expected, str) == isinstance(found, str)
     return (one_kind or from_argument) and bool(expected == found)
 
@@ -189,7 +191,7 @@ def _command(parts: Parts) -> Built:
         holds = data["exit_code"] == code.fill(scope)
         if holds and text is not None:
             wanted = as_decoded(as_text(text.fill(scope)))
-            if wanted not in data["stdout"] and wanted not in data["stderr"]:
+            if not any(wanted in as_decoded(data[stream]) for stream in ("stdout", "stderr")):
                 return _told(False, f"{seen}, without printing the text")
         return _told(holds, seen)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -166,6 +167,9 @@ class Contract(Terms):
             )
 
 
+_SETTINGS = {name for name in inspect.signature(Contract).parameters if name[0] != "_"}
+
+
 def is_blind(condition: Condition) -> bool:
     """Whether a condition cannot depend on what the call did to the world."""
     return not any(each.root in ("after", "new") for each in condition.references)
@@ -174,6 +178,8 @@ def is_blind(condition: Condition) -> bool:
 def as_contract(given: Contract | Names | None, **settings: Any) -> Contract:
     """A Contract as it is, or one made from clauses and settings."""
     settings = {name: value for name, value in settings.items() if value is not None}
+    for name in settings.keys() - _SETTINGS:
+        raise ContractError(f"a contract has no setting {name!r}{did_you_mean(name, _SETTINGS)}")
     if isinstance(given, Contract):
         if settings:
             raise ContractError(f"with a Contract, {', '.join(settings)} goes inside it")

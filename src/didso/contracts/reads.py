@@ -9,7 +9,7 @@ from typing import Any
 from didso.contracts.arguments import command_template, path_template, url_template
 from didso.contracts.callables import compile_test
 from didso.core.errors import ContractError, did_you_mean
-from didso.core.locators import Locator, constant, template
+from didso.core.locators import Locator, constant, template, textual
 from didso.core.reads import Filter, Read
 from didso.core.values import Items, Nothing, plain
 from didso.sources.statements import parameter_names
@@ -132,17 +132,17 @@ def read(source: str, /, **key: Any) -> Read:
 
 def file(path: Any) -> Read:
     """A file's text; None when it is absent."""
-    return Read(None, "file", locator(path))
+    return Read(None, "file", textual(locator(path)))
 
 
 def json_file(path: Any) -> Read:
     """A JSON file's value; None when it is absent."""
-    return Read(None, "json", locator(path))
+    return Read(None, "json", textual(locator(path)))
 
 
 def directory(path: Any, matching: str = "*") -> Read:
     """The sorted names in a directory that match a pattern; None when it is absent."""
-    return Read(None, "directory", locator(path), parameters(matching=pattern(matching)))
+    return Read(None, "directory", textual(locator(path)), parameters(matching=pattern(matching)))
 
 
 def pattern(text: str) -> Locator:
@@ -167,7 +167,7 @@ def command(arguments: Sequence[str], *, timeout: float | str | None = None) -> 
 
 def git(path: Any, *, since: str | None = None) -> Read:
     """The `files` under a path that are uncommitted, or that differ from the commit `since`."""
-    return Read(None, "git", locator(path), parameters(since=since))
+    return Read(None, "git", textual(locator(path)), parameters(since=since))
 
 
 def _timeout(timeout: float | str | None) -> dict[str, float]:

@@ -12,7 +12,7 @@ from typing import Any
 from didso.contracts.arguments import command_template
 from didso.contracts.reads import locator
 from didso.core.errors import ContractError
-from didso.core.locators import PLACEHOLDER, Locator, constant, template
+from didso.core.locators import PLACEHOLDER, Locator, constant, template, textual
 from didso.core.reads import Filter
 from didso.core.values import plain
 
@@ -55,7 +55,7 @@ def path(text: str, folder: str | None) -> Locator:
     """A path. One written out is under `folder`; one from an argument is as the tool sees it."""
     made = template(text)
     if PLACEHOLDER.match(text):
-        return made
+        return textual(made)
     home = os.path.expanduser("~") if text.startswith("~/") else None
 
     def fill(scope: Any) -> str:

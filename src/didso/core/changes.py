@@ -173,7 +173,7 @@ def diff_watched(
     if not after.key:
         moved = (Counter(old) - Counter(new)).total() + (Counter(new) - Counter(old)).total()
         return [Change(name, "changed", (), "a row")] * ((moved - _rows_moved(own) + 1) // 2)
-    read = {k for seen in own for k in by_key(seen.data or [], after.key) or ()}
+    read = {tuple(map(row.get, after.key)) for seen in own for row in seen.data}
     return [
         Change(
             name,

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import io
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
@@ -13,6 +15,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_LONGEST_LETTER = 32
+"""A letter and its combining marks, in characters."""
 _FALLBACK = "didso-windows-1252"
 
 
@@ -57,5 +61,20 @@ def decode(data: bytes) -> str:
 
 
 def as_decoded(text: str) -> str:
-    """Text as it would read after being saved and decoded."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    """Text as it would read after being saved and decoded, with its accents composed."""
+    if not text.isascii():
+        # In an ASCII locale, a command line's UTF-8 arrives as surrogates.
+        with contextlib.suppress(UnicodeError):
+            text = text.encode(errors="surrogateescape").decode()
+        text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def composed(pieces: Iterable[str]) -> Iterator[str]:
+    """The same text with its accents composed, also where a piece ends before one."""
+    held = ""
+    for piece in pieces:
+        text = unicodedata.normalize("NFC", held + piece)
+        yield text[:-_LONGEST_LETTER]
+        held = text[-_LONGEST_LETTER:]
+    yield held

@@ -163,7 +163,7 @@ def _basis(case: Case) -> Basis:
 def _unreadable(case: Case) -> list[Finding]:
     return [
         Finding(
-            f"read {name} {when} the call",
+            f"{_label(case, name)}, {when} the call" if case.before else _label(case, name),
             "unverified",
             "source_unreadable",
             basis=seen.basis,
@@ -174,6 +174,11 @@ def _unreadable(case: Case) -> list[Finding]:
         for name, seen in state.items()
         if seen.state == "unreadable"
     ]
+
+
+def _label(case: Case, name: str) -> str:
+    request = case.requests.get(name)
+    return request.read.options.get("clause", f"read {name}") if request else f"read {name}"
 
 
 def _changes(case: Case, skip: Patterns) -> list[Change]:

@@ -82,6 +82,11 @@ def as_text(value: Any) -> str:
     return value.isoformat() if isinstance(value, dt.date | dt.time) else str(value)
 
 
+def textual(locator: Locator) -> Locator:
+    """The same, where a null, a list or an object would not bind."""
+    return Locator(locator.text, lambda scope: as_text(locator.fill(scope)), locator.references)
+
+
 def template(text: str, escape: Callable[[str, str], str] | None = None) -> Locator:
     """Parse `{placeholders}` once. Alone, one gives its value; among text, text.
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from didso.core import limits
-from didso.core.decoding import as_decoded, decode_stream
+from didso.core.decoding import as_decoded, composed, decode_stream
 from didso.core.locators import as_text
 from didso.core.reads import Request
 from didso.sources.source import ABSENT, Source, Unreadable
@@ -69,8 +69,8 @@ class Files(Source):
             # Some file systems round times up by two seconds; a later time is not a write.
             data["answer"] = -2 <= time.time() - status.st_mtime <= request.get("seconds")
         elif ask in ("contains", "equals"):
-            text = as_decoded(as_text(request.get("text")))
-            data["answer"] = (_contains if ask == "contains" else _equals)(_pieces(path), text)
+            text, pieces = as_decoded(request.get("text")), composed(_pieces(path))
+            data["answer"] = (_contains if ask == "contains" else _equals)(pieces, text)
         elif ask == "json":
             try:
                 data["answer"] = self._json(path)

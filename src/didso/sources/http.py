@@ -127,7 +127,7 @@ class Http(Source):
             data["text"] = _text(reply)
         elif request.get("text") is not None:
             # Only the answer is kept: a page with a clock on it would look like another writer.
-            data["answer"] = as_decoded(as_text(request.get("text"))) in _text(reply)
+            data["answer"] = as_decoded(request.get("text")) in as_decoded(_text(reply))
         return data
 
     def close(self) -> None:

@@ -78,7 +78,7 @@ def select(session: Session, table: Table, request: Request, most: int) -> tuple
     key = tuple(map(table.column, options["key"])) if "key" in options else table.key
     columns, shown = list(table.types), "t.*"
     if "columns" in options:
-        columns = list(dict.fromkeys((*key, *map(table.column, options["columns"]))))
+        columns = list(dict.fromkeys((*table.key, *key, *map(table.column, options["columns"]))))
         shown = qualified(columns)
     values: list[Any] = []
     tests = [_test(session, table, values, *each) for each in request.filters if each.operator]

@@ -124,13 +124,13 @@ def _diagnose(
         return "removed", due, _removed(due, seq - 1)
     following = next(later, None)
     if following == due or (sealed and seq < due):
-        return "inserted", seq, f"a record was inserted after record {due - 1}, numbered {seq}"
+        return "inserted", seq, f"a record numbered {seq} was inserted where record {due} belongs"
     if (
         record is None
         and entry.body.startswith("{")
         and not (entry.hash and entry.body[-2:] == "}}")
     ):
-        return "cut", due, f"record {due} is cut short or damaged, and is not a whole record"
+        return "cut", due, f"record {due} is cut short, or was reformatted"
     if sealed and due > 1 and entry.place >= due:
         words = (
             f"record {due - 1} was edited and hashed again: record {due} does not follow from it"

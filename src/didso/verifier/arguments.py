@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -26,6 +27,11 @@ class Signature:
     """A tool's parameters."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        self._first: tuple[Any, ...] = ()
+        self._preset: Mapping[str, Any] = {}
+        if isinstance(function, functools.partial):  # What it fixes is among the arguments too.
+            self._first, self._preset = function.args, function.keywords
+            function = function.func
         try:
             self._signature = inspect.signature(function)
         except ValueError:  # Some built-ins have none.
@@ -40,6 +46,8 @@ class Signature:
         self._order = tuple(self._signature.parameters) if ordinary else ()
 
     def bind(self, positional: tuple[Any, ...], keywords: Mapping[str, Any]) -> Bound:
+        if self._first or self._preset:
+            positional, keywords = self._first + positional, {**self._preset, **keywords}
         if len(positional) + len(keywords) == len(self._order):  # Spares the slow, general way.
             values = dict(zip(self._order, positional), **keywords)  # noqa: B905
             if values.keys() == self.names:

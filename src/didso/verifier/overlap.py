@@ -20,7 +20,8 @@ def place_of(request: Request) -> str:
     """The table, path or URL that a request looks at, however it narrows it."""
     read, target = request.read, str(request.target)
     if read.kind in ("rows", "fingerprint"):
-        return f"{read.source or request.get('database')} {target.lower()}"
+        table = target.lower().removeprefix("public.").removeprefix("main.")
+        return f"{read.source or request.get('database')} {table}"
     if read.source is None and read.kind != "http":
         return os.path.normpath(os.path.join(request.folder, target))
     return f"{read.source} {target}"

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 
 from didso.contracts.contract import Contract
 from didso.core.case import Case
 from didso.core.changes import Change, diff, diff_watched
 from didso.core.judge import judge
+from didso.core.reads import Observation, Request
 from didso.core.verdict import Verdict
 from didso.sources.steps import Clock, Steps, Wait
 from didso.verifier.overlap import Spot, place_of, spots_of
@@ -80,16 +82,38 @@ def _watched(
         if old is None or new is None or "unreadable" in (old.state, new.state):
             continue
         place = place_of(reader.requests[table])
-        own = [
-            seen
-            for name, request in reader.requests.items()
-            if request.read.kind == "rows" and name in reader.after and place_of(request) == place
-            for seen in (reader.before.get(name, old._replace(data=[])), reader.after[name])
-        ]
-        if changes := diff_watched(table, old, new, own):
+        own, nameless = _own_rows(reader, reader.requests[table], new.key)
+        changes = diff_watched(table, old, new, own)
+        if changes and nameless and not own:
+            key = ", ".join(new.key)
+            why = f"a query reads this table without its key ({key}), so its rows look like others"
+            reader.errors[f"watch {table}"] = why
+        elif changes:
             # The rows that overlapping calls read are theirs to answer for.
             theirs = {row for spot in rivals() if spot.place == place for row in spot.rows}
             yield from (change for change in changes if change.row not in theirs)
+
+
+def _own_rows(
+    reader: Reader, watch: Request, key: tuple[str, ...]
+) -> tuple[list[Observation], bool]:
+    """The before and after of each read of a watched table; and whether a query hides its rows."""
+    own, nameless = [], False
+    mentions = re.compile(
+        rf"\b{re.escape(watch.target.rpartition('.')[2])}\b", re.IGNORECASE
+    ).search
+    for name, request in reader.requests.items():
+        after, kind = reader.after.get(name), request.read.kind
+        if after is None or after.state != "present" or request.read.source != watch.read.source:
+            continue
+        pair = [reader.before.get(name, after._replace(data=[])), after]
+        if kind == "query" and mentions(request.target):
+            keyed = all(column in row for seen in pair for row in seen.data for column in key)
+            own += pair if keyed else []
+            nameless |= not keyed
+        elif kind == "rows" and place_of(request) == place_of(watch):
+            own += pair
+    return own, nameless
 
 
 def _other_writer(

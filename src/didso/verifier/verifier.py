@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from didso.contracts.contract import Contract, as_contract
-from didso.core.errors import ContractError, StoreError, did_you_mean
+from didso.core.errors import ContractError, InputError, StoreError, did_you_mean
 from didso.core.verdict import Verdict
 from didso.sources import steps
 from didso.sources.registry import Sources
@@ -34,17 +34,20 @@ Promise = Contract | str | Sequence[str]
 """A Contract, or one or several clauses."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outcome:
     """What a call gave its caller, and its verdict."""
 
     result: Any
-    _operation: Operation = field(repr=False)
+    _operation: Operation
 
     @property
     def verdict(self) -> Verdict:
         """`pending` while a generator, an awaitable or a `deferred` block has yet to end."""
         return self._operation.verdict
+
+    def __repr__(self) -> str:
+        return f"<Outcome {self.verdict}>"
 
 
 class Verifier:
@@ -110,6 +113,7 @@ class Verifier:
             if signature.names is not None:
                 found._require_arguments(signature.names, tool)
             self._wrapped[tool] = found
+        last.own_cell()
         new = functools.partial(Operation, self._shared, tool, found)
         return wrappers.wrap(function, signature, new)  # type: ignore[no-any-return]
 
@@ -153,7 +157,7 @@ class Verifier:
         authorisation: str | None = None,
     ) -> Operation:
         """Read the before-state of a call that you will make yourself. May raise Blocked."""
-        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation)
         steps.run(op._begin(Bound(args)))
         return op
 
@@ -167,7 +171,7 @@ class Verifier:
         authorisation: str | None = None,
     ) -> Operation:
         """`begin`, without blocking the event loop."""
-        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation)
         await steps.arun(op._begin(Bound(args)))
         return op
 
@@ -182,7 +186,7 @@ class Verifier:
         authorisation: str | None = None,
     ) -> Outcome:
         """Call `function(**args)`, verified."""
-        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation)
         bound = Signature(function).bind((), args)
         return Outcome(wrappers.run_call(op, bound, lambda: function(**args)), op)
 
@@ -197,7 +201,7 @@ class Verifier:
         authorisation: str | None = None,
     ) -> Outcome:
         """`call`, awaiting the function if it is async."""
-        op = Operation(self._shared, name, self._contract_for(name, contract), actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation)
         bound = Signature(function).bind((), args)
         return Outcome(await wrappers.arun_call(op, bound, lambda: function(**args)), op)
 
@@ -207,7 +211,8 @@ class Verifier:
         contract._require_arguments(values, "check")
         op = Operation(self._shared, "check", contract)
         steps.run(op._begin(Bound(values), baseline=False))
-        return steps.run(op._judge())
+        verdict = steps.run(op._judge())
+        return replace(verdict, subject=" and ".join(each.name for each in contract.effect))
 
     def run(
         self,
@@ -257,6 +262,15 @@ class Verifier:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _operation(
+        self, name: str, args: object, contract: Promise | None, *who: str | None
+    ) -> Operation:
+        if not isinstance(args, Mapping):
+            raise InputError(
+                f"{name}: expected the arguments as a dict, found {type(args).__name__}"
+            )
+        return Operation(self._shared, name, self._contract_for(name, contract), *who)
 
     def _contract_for(self, name: str, given: Promise | None) -> Contract | None:
         if given is None:
