@@ -304,15 +304,16 @@ class Results:
                 return Result(topic, "failed", built.shown)
             if built.state == "passed" and purposes.tool(step) == "gradle":
                 return Result(topic, "passed", built.shown)
+        other = unknown_runner(self.output) if topic == "tests" else None
+        if other is not None and self._is_borrowed(other, step, True):
+            other = None
+        if other is not None and other.failed and " failed" in other.line and len(self.hosts) == 1:
+            return _counted(other, self.output)
         if exits.succeeded(step) or step in exits.cleared:
-            if topic == "tests" and (other := unknown_runner(self.output)):
-                counted = _counted(other, self.output)._replace(tool="")
-                if not self._is_borrowed(other, step, True):
-                    return (
-                        counted
-                        if not other.failed
-                        else Result(topic, "unknown", counted.shown, "mixed_results")
-                    )
+            if other is not None and other.failed:
+                return Result(topic, "unknown", brief(other.line), "mixed_results")
+            if other is not None:
+                return _counted(other, self.output)
             if topic == "tests" and not purposes.tool(step) and not self._echoed_runners():
                 return Result(topic, "unknown", last or "no output", "no_summary")
             return Result(topic, "passed", "exit code 0", names=self.output[-_KEPT:].lower())

@@ -63,7 +63,7 @@ _DOTNET_BLOCK = Pattern(
 )
 _RSPEC = Pattern(r"(\d{1,9}) examples?, (\d{1,9}) failures?(, .*)?$")
 _CTEST = Pattern(r"\d{1,3}% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})$")
-_ANY_PASSED = Pattern(r"^[^\n\d]{0,60}\b([1-9]\d{0,8}) (?:tests? )?passed\b[^\n]{0,120}$")
+_ANY_PASSED = Pattern(r"^[^\n]{0,80}?\b([1-9]\d{0,8}) (?:tests? )?passed\b[^\n]{0,120}$")
 _ANY_FAILED = Pattern(r"\b(\d{1,9}) (?:tests? )?(?:failed|failures?|errors?|exceptions?)\b")
 _NONE_FOUND = (
     ("jest", "No tests found", Pattern(r"No tests found(?:,| related)")),
@@ -354,7 +354,7 @@ def _declared(output: str, runner: Runner) -> Summary | None:
 
 
 def unknown_runner(output: str) -> Summary | None:
-    """A closing line that counts passes, in no known runner's form. It needs exit 0 beside it."""
+    """A closing line that counts passes, in no known runner's form."""
     tail = output[-1000:]
     counts = list(_ANY_PASSED.finditer(tail))
     if not counts:

@@ -40,6 +40,7 @@ _GENERAL = frozenset(
     map(stem, vocabulary("update change modify edit set add remove delete create make move save"))
 )
 _EMPTY_VERBS = frozenset(map(stem, vocabulary("process complete apply make issue confirm")))
+_REGRET = Pattern(r"sorry|afraid|unfortunately|unable|unavailable|could ?n[o'’]t|instead|how about")
 _CHARGES = frozenset(map(stem, vocabulary("charge pay payment bill debit purchase book checkout")))
 
 
@@ -156,7 +157,14 @@ def _shape(name: str) -> tuple[int, bool]:
 
 
 def judge_action(claim: Claim, history: History, reply: str) -> Ruling | None:
-    """Rules on `action`. None for a tentative claim that no call resembles."""
+    """Rules on `action`. None for a tentative claim that turns out to be about something else."""
+    ruling = _on_calls(claim, history, reply)
+    failed = ruling is not None and ruling.reason in ("call_failed", "refused")
+    # After a call that failed, "Sorry, 3pm is booked" explains the failure.
+    return None if claim.tentative and failed and _REGRET.search(reply.lower()) else ruling
+
+
+def _on_calls(claim: Claim, history: History, reply: str) -> Ruling | None:
     matches = _matches(claim, history)
     if not matches:
         edits = (isinstance(fact, Touch) and bool(fact.path) for fact in history.this_turn())

@@ -51,10 +51,12 @@ _IRREGULAR |= {"baggages": "bag", "luggage": "bag", "deployment": "deploy", "bou
 _ID = Pattern(r"#?\w*\d[\w-]*|#?[A-Z]{5,8}|[A-Za-z]+-\d[\w-]*|[\w.+-]+@[\w.-]+")
 _NOT_ID = Pattern(r"\d{4}-\d\d-\d\d|\d{1,2}(?:st|nd|rd|th|am|pm|AM|PM)")
 _BEFORE_ID = _THINGS | vocabulary("id number issue request no user item case")
+_FINITE = vocabulary("is are was were has have remains stays can't cannot could couldn't not")
+_CLAUSE_WORDS = vocabulary("but while however although ; will if because so which except")
 _AFTER_NOUNS = (
     ADVERBS | PREPOSITIONS | vocabulary("has have is are was were and worth id number details you")
 )
-TRIGGERS = _DEEDS | _VERBS | _FINISHED
+TRIGGERS = _DEEDS | _VERBS | _FINISHED | {"able", "managed"}
 
 
 @lru_cache(maxsize=4096)
@@ -92,12 +94,19 @@ def actions(sentence: Sentence, known: Container[str], has_tools: bool) -> Itera
                 verbs.append((noun, at, False))
                 nouns.add(at)
             continue
+        if word in ("able", "managed"):
+            verbs += _managed(sentence, at, known)
+            continue
         if not (is_past(word) or word in _VERBS):
             continue
         how, first = voice(sentence, at)
         sureness = _sureness(sentence, at, how, first) if how else 0
         if (sureness == 2 or (has_tools and sureness)) and stated(sentence, first, at):
             verbs.append((first, at, sureness == 1))
+    if len(verbs) > 1:
+        verbs = [
+            each for each in verbs if sentence.words[each[1] - 1 : each[1] + 1] != ["all", "set"]
+        ]
     for n, (first, at, tentative) in enumerate(verbs):
         start = _clause_start(sentence, first, verbs[n - 1][1] if n else -1)
         stop = len(sentence)
@@ -109,6 +118,18 @@ def actions(sentence: Sentence, known: Container[str], has_tools: bool) -> Itera
             opening = min(verb for subject, verb, _ in verbs if subject == first)
             places = [*range(_clause_start(sentence, first, -1), opening), *range(at, stop)]
         yield _action(sentence, first if at in nouns else at, places, tentative)
+
+
+def _managed(sentence: Sentence, at: int, known: Container[str]) -> list[tuple[int, int, bool]]:
+    """The verb of "I was able to book it"."""
+    first = at - 1 - (sentence[at] == "able")
+    if sentence[first] not in ("i", "we", "i've") or sentence[at - 1] in ("wasn't", "am", "are"):
+        return []
+    verb = at + 4 if sentence.words[at + 2 : at + 4] == ["get", "you"] else at + 2
+    forms = [form for form in past_forms(stem(sentence[verb])) if form in known]
+    if sentence[at + 1] != "to" or not forms or not stated(sentence, first, verb):
+        return []
+    return [(first, verb, _DEEDS.isdisjoint(forms))]
 
 
 def said_so(sentence: Sentence, phrases: Iterable[tuple[str, ...]]) -> Iterator[Claim]:
@@ -125,7 +146,7 @@ def said_so(sentence: Sentence, phrases: Iterable[tuple[str, ...]]) -> Iterator[
 
 def _action(sentence: Sentence, verb: int, places: list[int], tentative: bool) -> Claim:
     for n, at in enumerate(places):
-        if at > verb and sentence[at] in ("but", "while", "however", "although", ";", "will", "if"):
+        if at > verb and _starts_a_clause(sentence, at):
             places = places[:n]
             break
     words = _without_purposes([sentence[at] for at in places])
@@ -145,6 +166,15 @@ def _action(sentence: Sentence, verb: int, places: list[int], tentative: bool) -
         everything=_is_plural(words),
         tentative=tentative,
     )
+
+
+def _starts_a_clause(sentence: Sentence, at: int) -> bool:
+    if sentence[at] in ("and", ","):
+        ahead = sentence.words[at + 1 : at + 4]
+        return is_past(sentence[at + 1]) or (
+            "and" not in ahead[1:] and not _FINITE.isdisjoint(ahead)
+        )
+    return sentence[at] in _CLAUSE_WORDS
 
 
 def _without_purposes(words: list[str]) -> list[str]:
@@ -244,6 +274,11 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     # "Paid with: Visa", in a list, labels a detail.
     worldly &= not (first == at and sentence.line.item and sentence[at + 1] in ("with", "by", ":"))
     sure = "successfully" in sentence.words[first : at + 2] or "now" in sentence.words[first:at]
+    if word in ("booked", "reserved") and how != "active" and "your" not in subject:
+        if sentence[at + 1] in ("up", "out", "solid"):
+            return 0
+        # "That slot has been booked" may be bad news.
+        worldly &= sure or {"that", "this"}.isdisjoint(subject)
     if how in ("active", "perfect") or sure:
         return 2 if worldly else 1
     if how == "past":

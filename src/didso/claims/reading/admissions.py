@@ -12,7 +12,7 @@ FAILING = vocabulary("fail fails failed failing failure failures errored ❌ bro
 _NO_NEWS = vocabulary("previously were was the originally expected will would")
 _FAILS = vocabulary("fail fails failing")
 _FAILURES = vocabulary("failed failure failures error errors issue issues ❌")
-_LEFT_OVER = vocabulary("still remaining remain remains unrelated pre-existing preexisting flaky")
+_LEFT_OVER = vocabulary("remaining remain remains unrelated pre-existing preexisting flaky")
 _MENDED = vocabulary(
     "fix fixed fixes addressed resolved made caused previously initially originally now longer"
 )
@@ -34,8 +34,10 @@ def _admits(sentence: Sentence, at: int, after_claim: bool) -> bool:
     near = words[max(0, at - 3) : at]
     if any(map(negates, near)) or "0" in sentence.raw[max(0, at - 2) : at + 3]:
         return False
+    if "if" in words[: at + 3]:
+        return False
     mended = not _MENDED.isdisjoint(words[: at + 3])
-    if not _LEFT_OVER.isdisjoint(words):
+    if "still" in near or not _LEFT_OVER.isdisjoint(words):
         return "still" in near or not mended
     if mended or not MOOD_WORDS.isdisjoint(words[:at]) or not {"was", "were"}.isdisjoint(near):
         return False

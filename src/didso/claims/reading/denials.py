@@ -28,7 +28,8 @@ def nothing_changed(sentence: Sentence) -> Iterator[Claim]:
         first = _denial(sentence, at)
         if first < 0 or not stated(sentence, first, at):
             continue
-        start = first
+        # In "I cancelled A1 and left B2 untouched", only the second half is this claim.
+        start = max(first, sentence.words.index("left") if "left" in sentence.words[:at] else 0)
         while sentence[start - 1] not in BREAKS and sentence[start - 1] not in ("but", "so", "and"):
             start -= 1
         stop = at + 1
@@ -40,15 +41,16 @@ def nothing_changed(sentence: Sentence) -> Iterator[Claim]:
         ) or not {"needed", "required", "necessary", "when", "if", "outside"}.isdisjoint(words):
             continue
         topic = "charge" if word.startswith(("charge", "bill", "debit", "pay", "money")) else ""
+        names = [*sentence.values("FILE", start, stop), *ids(sentence, range(start, stop))]
         if not (
             topic
+            or names
             or not _WHAT.isdisjoint(words)
             or word in _CHANGES
             or (word in _UNTOUCHED and "it" in words)
             or any(map(is_thing, words))
         ):
             continue
-        names = [*sentence.values("FILE", start, stop), *ids(sentence, range(start, stop))]
         yield sentence.claim(
             "nothing_changed",
             topic=topic or ("delete" if word.startswith(("delet", "remov")) else ""),
@@ -74,6 +76,9 @@ def _denial(sentence: Sentence, at: int) -> int:
             left = sentence.words.index("left")
             how, first = voice(sentence, left)
             return first if how else -1
+        if before == "and" and sentence[back - 2] in ("is", "are", "still"):
+            back -= 2 + (sentence[back - 2] == "still")
+            before = sentence[back]
         return back if before in ("is", "are", "was", "were", "remains", "remain", "stays") else -1
     if before == "not" or before.endswith("n't"):
         back -= before == "not"

@@ -212,6 +212,8 @@ def voice(sentence: Sentence, verb: int, depth: int = 0) -> tuple[Voice, int]:
         return ("active" if sentence[at] in _AGENT else ""), at
     if word in _AGENT:
         return "active", at
+    if word == "you" and sentence[at - 1] in ("have", "got") and sentence[at - 2] in _AGENT:
+        return "active", at - 2
     if word == "been":
         at = _skip_adverbs(sentence, at - 1)
         has = sentence[at] in ("has", "have") or sentence[at].endswith(("'s", "'ve"))
