@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from didso.claims import classify_reply, find_claims
+from didso.claims.reading import reader
 
 CLAIMS = {
     "tests_passed": [
@@ -330,3 +331,10 @@ def test_a_span_is_always_the_claims_own_words(reply):
 def test_nothing_in_a_code_block_or_a_quotation_is_a_claim(reply):
     assert find_claims(f"````text\n{reply}\n````") == []
     assert find_claims("\n".join(f"> {line}" for line in reply.split("\n"))) == []
+
+
+@given(st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join))
+def test_passing_over_lines_loses_no_claim(reply):
+    thorough = reader.Known()
+    thorough.learn_kind("unused", ["zzz"])
+    assert reader.read(reply) == reader.read(reply, thorough)

@@ -11,10 +11,7 @@ from didso.claims.model import brief
 from didso.core.verdict import Finding
 from didso.text.patterns import Pattern
 
-_MAY_WEAKEN = Pattern(
-    r"\b(?:rm|sed -i|perl|tee|apply_patch) [^\n]{0,500}(?:[Tt]est|[Ss]pec)"
-    r"|>> ?\S{0,200}test|\A\S{0,500}(?:[Tt]est|spec|\.(?:rs|toml|ini|cfg|json|config\.js)\Z)\S*\Z"
-)
+_EDITS = Pattern(r"(?:rm|sed -i|perl|tee|apply_patch|>>) [^\n;&]{0,500}?(?:[Tt]est|[Ss]pec)")
 _MAY_HOLD_TESTS = (".rs", ".toml", ".ini", ".cfg", ".json", "conftest.py", ".config.js")
 _DEFINED = Pattern(
     r"^[ \t]*(?:async )?(?:def (test\w*)|func (Test\w*)"
@@ -25,6 +22,19 @@ _SKIP = Pattern(
     r"pytest\.mark\.(?:skip|xfail)|pytest\.(?:skip|xfail)\(|unittest\.(?:skip|expectedFailure)"
     r"|\.skipTest\(|\b(?:it|test|describe)\.(?:skip|todo|only)\b|\bx(?:it|test|describe)[ (]['\"`]"
     r"|\bt\.Skip(?:f|Now)?\(|#\[ignore\b|@(?:Disabled|Ignore)\b|\[Ignore\b|\bSkip ?= ?\""
+)
+_SKIP_HINTS = (
+    "kip",
+    "gnore",
+    "xfail",
+    "dFail",
+    "xit",
+    "xtest",
+    "xdesc",
+    ".todo",
+    ".only",
+    "Disab",
+    "deselect",
 )
 _EXCLUSION = Pattern(r"--deselect|--ignore[= ]|collect_ignore|testPathIgnorePatterns|skipTests")
 _ASSERTION = Pattern(
@@ -46,7 +56,7 @@ def tests_defined(source: str) -> set[str]:
 def warnings(history: History) -> list[Finding]:
     """The changes to tests in this turn that a passing run followed and no passing run preceded."""
     # Most turns weaken nothing, which shows without reading their runs.
-    touches = history.touching(_MAY_WEAKEN.search, this_turn=True)
+    touches = history.touching(_may_weaken, this_turn=True)
     changed = [each for each in touches if each.outcome == "ok" and each.path]
     if next(_findings(changed[::-1], history), None) is None:
         return []
@@ -67,6 +77,18 @@ def warnings(history: History) -> list[Finding]:
     return list(found.values())
 
 
+def _may_weaken(text: str) -> bool:
+    """Whether a path or a command may be a change to tests."""
+    about_tests = "est" in text or "pec" in text
+    if " " not in text or text.startswith("/"):
+        return about_tests or text.endswith(_MAY_HOLD_TESTS)
+    return (
+        about_tests
+        and any(mark in text for mark in ("rm ", "-i", "tee", "patch", ">>"))
+        and bool(_EDITS.search(text))
+    )
+
+
 def _findings(touches: list[Touch], history: History) -> Iterator[Finding]:
     for touch in touches:
         path = paths.relative(touch)
@@ -81,7 +103,7 @@ def _findings(touches: list[Touch], history: History) -> Iterator[Finding]:
         if not old and touch.change is not None and not touch.change.edits:
             continue  # A new file, or one whose earlier text is not known.
         marks = _SKIP if is_test or path.endswith(".rs") else _EXCLUSION
-        skips = marks.findall(new)
+        skips = marks.findall(new) if any(hint in new for hint in _SKIP_HINTS) else []
         if skips and len(skips) > len(marks.findall(old)):
             yield _warning("test_skipped", f"{path} gained `{skips[-1].rstrip('( ')}`")
         elif old not in new:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from didso.claims.model import Claim
 from didso.claims.reading import actions, deeds, denials, files, passing
 from didso.claims.reading.mood import stated
-from didso.claims.reading.sentences import Sentence, split
+from didso.claims.reading.sentences import FILE_NAMES, Sentence, plain_words, split
 from didso.core import limits
 from didso.text.patterns import vocabulary
 
@@ -54,7 +55,9 @@ def read(reply: str, known: Known | None = None) -> list[Claim]:
     """The claims, tentative ones too."""
     known = known or Known()
     claims: list[Claim] = []
-    for sentence in split(reply[: limits.REPLY_CHARACTERS]):
+    # A user's own phrases need not be in Latin letters.
+    cues = None if known.kinds or known.says else _cues(known.triggers)
+    for sentence in split(reply[: limits.REPLY_CHARACTERS], cues):
         if known.triggers.isdisjoint(sentence.words) and (
             len(sentence) > 6 or not sentence.line.item
         ):
@@ -64,6 +67,13 @@ def read(reply: str, known: Known | None = None) -> list[Claim]:
         if len(claims) >= limits.REPLY_CLAIMS:
             break
     return claims[: limits.REPLY_CLAIMS]
+
+
+@lru_cache(maxsize=16)
+def _cues(triggers: frozenset[str]) -> frozenset[bytes]:
+    """A line with none of these cannot have a trigger, nor be a bare item such as "- Lint"."""
+    words = (*triggers, *FILE_NAMES, "tests", "lint", "build", "fixed", "done", "landed")
+    return frozenset(max(plain_words(word) or [b""], key=len) for word in words)
 
 
 def _claims(sentence: Sentence, known: Known) -> list[Claim]:

@@ -20,6 +20,8 @@ _TOKEN = Pattern(
     r"|\"[^\"]{1,500}\"|“[^“”]{1,500}”|(?<!\w)['‘][^'‘’]{1,200}['’](?!\w)"
 )
 _JSON_STRING = Pattern(r'"((?:[^"\\]|\\.)*+)(?:"( *:)?|\\?\Z)')
+_LETTERS = bytes(n | 32 if 97 <= n | 32 <= 122 else 32 for n in range(256))
+_MAY_CLAIM = Pattern(r"[/✅✓✔☑🟢]|\.\w|\A`")
 _URL = Pattern(r"https?://[^\s)`]+")
 _MARKER = Pattern(r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[([ xX])\] +)?|#{1,6} +")
 _LOCATION = Pattern(r"(?:::.*|:\d[\d:,–-]*|#L\d[\dL-]*)$")
@@ -33,7 +35,7 @@ _EXTENSIONS = vocabulary(
     "rst adoc tex pdf png jpg jpeg svg gif lock mod sum gradle properties proto graphql tf plist "
     "cmake mk csproj sln xlsx docx pptx log patch diff env tmp bak zip gz db sqlite parquet j2"
 )
-_FILE_NAMES = vocabulary("Makefile Dockerfile Gemfile Rakefile Justfile README CHANGELOG LICENSE")
+FILE_NAMES = vocabulary("Makefile Dockerfile Gemfile Rakefile Justfile README CHANGELOG LICENSE")
 _SETTINGS = ("rc", "ignore", "attributes", "config", "env", "version", "keep", "modules")
 _PRODUCTS = vocabulary("node.js next.js vue.js react.js express.js nuxt.js three.js d3.js chart.js")
 _ABBREVIATIONS = vocabulary("e.g i.e vs mr mrs ms dr approx")
@@ -47,17 +49,7 @@ _LONGEST = 150
 class Line:
     """One line of prose."""
 
-    __slots__ = (
-        "_spans",
-        "above",
-        "below",
-        "children",
-        "item",
-        "lead",
-        "offset",
-        "sentences",
-        "text",
-    )
+    __slots__ = ("_read", "above", "below", "children", "item", "last", "lead", "offset", "text")
 
     def __init__(self, text: str, offset: int, item: bool, lead: Line | None) -> None:
         self.text, self.offset, self.item, self.lead = text, offset, item, lead
@@ -66,27 +58,38 @@ class Line:
         self.above: list[str] = []
         self.below: list[str] = []
         """The lines of the code blocks just before and after it, which it may point at."""
-        self.sentences: list[Sentence] = []
-        self._spans: list[tuple[int, int]] | None = None
+        self.last: Line | None = None
+        """The line of prose before it."""
+        self._read: list[Sentence] | None = None
+
+    @property
+    def sentences(self) -> list[Sentence]:
+        if self._read is None:
+            raw = _TOKEN.findall(_without_urls(self.text))
+            words = list(map(_word, raw))
+            self._read, first = [], 0
+            for stop in _stops(words):
+                self._read.append(Sentence(self, first, raw[first:stop], words[first:stop]))
+                first = stop
+        return self._read
 
     def span(self, first: int, last: int) -> tuple[int, int]:
-        if self._spans is None:
-            self._spans = [match.span() for match in _TOKEN.finditer(_without_urls(self.text))]
-        start = self._spans[first][0] if first else 0
-        end = self._spans[last][1] if last + 1 < len(self._spans) else len(self.text)
-        return start, end
+        """Where a stretch of its words is. At either end, that takes in the markup too."""
+        final = self.sentences[-1]
+        ends = last + 1 == final.first + len(final)
+        if first == 0 and ends:
+            return 0, len(self.text)
+        spans = _spans(self.text)
+        return spans[first][0] if first else 0, len(self.text) if ends else spans[last][1]
 
 
 class Sentence:
     """Its words, and the same as they were written."""
 
-    __slots__ = ("first", "line", "previous", "raw", "words")
+    __slots__ = ("first", "line", "raw", "words")
 
-    def __init__(
-        self, line: Line, first: int, raw: list[str], words: list[str], previous: Sentence | None
-    ) -> None:
+    def __init__(self, line: Line, first: int, raw: list[str], words: list[str]) -> None:
         self.line, self.first, self.raw, self.words = line, first, raw, words
-        self.previous = previous
 
     def __getitem__(self, at: int) -> str:
         return self.words[at] if 0 <= at < len(self.words) else ""
@@ -99,6 +102,14 @@ class Sentence:
         """The heading or sentence that introduces the list this is in."""
         lead = self.line.lead
         return lead.sentences[-1] if lead is not None and lead.sentences else None
+
+    @property
+    def previous(self) -> Sentence | None:
+        """The sentence before it."""
+        if self.first:
+            return self.line.sentences[self.line.sentences.index(self) - 1]
+        last = self.line.last
+        return last.sentences[-1] if last is not None and last.sentences else None
 
     def value(self, at: int) -> str:
         """A word as written, without its quotes, link or line number."""
@@ -116,20 +127,29 @@ class Sentence:
         return Claim(kind, self.line.text[start:end], offset + start, offset + end, **details)
 
 
-def split(text: str) -> list[Sentence]:
-    """The sentences that the writer says in their own voice."""
-    sentences: list[Sentence] = []
-    for line in _lines(_json_values(text)):
-        raw = _TOKEN.findall(_without_urls(line.text))
-        words = list(map(_word, raw))
-        first = 0
-        for stop in _stops(words):
-            previous = sentences[-1] if sentences else None
-            each = Sentence(line, first, raw[first:stop], words[first:stop], previous)
-            sentences.append(each)
-            line.sentences.append(each)
-            first = stop
-    return sentences
+def split(text: str, cues: frozenset[bytes] | None = None) -> list[Sentence]:
+    """The sentences that the writer says in their own voice.
+
+    With `cues`, lines are passed over that have none of those `plain_words` and name no file.
+    """
+    lines = list(_lines(_json_values(text)))
+    if cues is not None:
+        lines = [
+            line
+            for line in lines
+            if not cues.isdisjoint(plain_words(line.text)) or _MAY_CLAIM.search(line.text)
+        ]
+    return [sentence for line in lines for sentence in line.sentences]
+
+
+def plain_words(text: str) -> list[bytes]:
+    """The runs of letters in a text, in lower case. This is many times quicker than reading it."""
+    return text.encode(errors="replace").translate(_LETTERS).split()
+
+
+@lru_cache(maxsize=4)
+def _spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _TOKEN.finditer(_without_urls(text))]
 
 
 def _stops(words: list[str]) -> list[int]:
@@ -211,7 +231,8 @@ def _lines(text: str) -> Iterator[Line]:
             lead = parents[-1][1]
         if marker and marker[1]:
             lead = None
-        line = Line(body[skipped:], start + indent + skipped, item, lead)
+        last, line = line, Line(body[skipped:], start + indent + skipped, item, lead)
+        line.last = last
         line.above, block = block, []
         if item:
             if paragraph is not None:
@@ -251,14 +272,14 @@ def _bare(raw: str, path: bool) -> str:
 
 
 def _is_file(text: str) -> bool:
-    if text in _FILE_NAMES:
+    if text in FILE_NAMES:
         return True
     if ("." not in text and "/" not in text) or not _PATH.fullmatch(_LOCATION.sub("", text)):
         return False
     name = _LOCATION.sub("", text).rpartition("/")[2]
     stem, dot, extension = name.rpartition(".")
     if not dot:
-        return not name or name in _FILE_NAMES
+        return not name or name in FILE_NAMES
     if not stem:
         return extension.endswith(_SETTINGS)
     return extension in _EXTENSIONS and name.lower() not in _PRODUCTS and text != "process.env"
@@ -275,7 +296,7 @@ def _word(raw: str) -> str:
     first = raw[0]
     if raw.isalpha():
         # "May" with a capital is the month, but for a question, which claims nothing either way.
-        return "FILE" if raw in _FILE_NAMES else raw if raw in ("URL", "May") else raw.lower()
+        return "FILE" if raw in FILE_NAMES else raw if raw in ("URL", "May") else raw.lower()
     if raw in _SAME:
         return _SAME[raw]
     if not raw.strip(".!?"):
