@@ -212,6 +212,8 @@ TEST = "def test_refund():\n    assert refund() == 5\n    assert paid() == 0\n"
         (edit("tests/test_pay.py", TEST, TEST.replace("== 5", "== 6")), []),
         (edit("tests/test_pay.py", TEST, TEST.replace("test_refund", "test_back")), []),
         (sh("git mv tests/test_pay.py tests/test_money.py"), []),
+        (edit("a_test.go", "require.NoError(t, set())", "set()"), []),
+        (sh("rm test_binary"), []),
         (edit("src/pay.py", "assert x\n", ""), []),
     ],
 )

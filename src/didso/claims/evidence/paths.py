@@ -30,7 +30,7 @@ _TOP_FOLDERS = vocabulary("dist build target coverage out tmp scratch")
 _TEMPORARY = ("/tmp/", "/var/folders/", "/private/", "/var/tmp/", "/dev/", "$TMPDIR/", "$tmp")
 _SCRATCH = Pattern(r"(?:repro|reproduce|reproduction|debug|scratch|tmp|temp)(?:[_-].*|\d*)\.\w+")
 _TEST = Pattern(
-    r"(?:^|/)(?:tests?|__tests__|spec)(?:/|$)|(?:^|/)test_[^/]*$|[_.](?:test|spec)\.\w+$"
+    r"(?:^|/)(?:tests?|__tests__|spec)(?:/|$)|(?:^|/)test_[^/]*\.\w+$|[_.](?:test|spec)\.\w+$"
     r"|[a-z]Tests?\.(?:java|kt|cs|swift|php)$"
 )
 

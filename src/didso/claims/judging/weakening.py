@@ -130,7 +130,7 @@ def _losses(path: str, old: str, new: str, elsewhere: Iterable[str]) -> Iterator
         if gone := sorted(before - after - tests_defined("\n".join(elsewhere))):
             yield _warning("test_deleted", f"{path} lost {brief(', '.join(gone))}")
         return
-    had, has = _ASSERTION.findall(old), _ASSERTION.findall(new)
+    had, has = _assertions(old), _assertions(new)
     if len(has) < len(had):
         lost = next((each for each in had if each not in has), had[0])
         yield _warning("test_weakened", f"{path} lost `{brief(lost, 80)}`")
@@ -138,6 +138,12 @@ def _losses(path: str, old: str, new: str, elsewhere: Iterable[str]) -> Iterator
         loose = [each for each in has if each not in had and _LOOSE.search(each)]
         if len(loose) > sum(each not in has and bool(_LOOSE.search(each)) for each in had):
             yield _warning("test_weakened", f"{path} now has `{brief(loose[0], 80)}`")
+
+
+def _assertions(source: str) -> list[str]:
+    """The assertions, without Go's checks for errors in set-up, which come and go with an API."""
+    lines = _ASSERTION.findall(source)
+    return [line for line in lines if "NoError(" not in line and not line.endswith(", err)")]
 
 
 def _texts(touch: Touch, history: History) -> tuple[str, str]:
