@@ -85,6 +85,11 @@ class Database:
             with _immediately(connection):
                 yield connection
 
+    def has_table(self, name: str) -> bool:
+        with self.using() as connection:
+            found = connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,))
+            return bool(found.fetchall())
+
     def close(self) -> None:
         with self.lock:
             if self._connection is not None:
@@ -136,6 +141,11 @@ class Database:
             self.ledger_id, self.key = meta["ledger"], bytes.fromhex(meta["key"])
         except (KeyError, ValueError):
             raise WrongStore(f"store {self.path} is damaged: its id or key is gone") from None
+
+
+def open_store(place: str | os.PathLike[str], *, create: bool) -> Database:
+    """The store at a path. It connects on first use."""
+    return Database(place, create=create)
 
 
 @contextlib.contextmanager
