@@ -56,3 +56,11 @@ RUN_TEXT_CHARACTERS = 2**20
 RUN_BYTES = 2**30
 """An exported run that replay will read."""
 REMEMBERED_STATEMENTS = 256
+WORK_KEY_CHARACTERS = 300
+WORK_TEXT_CHARACTERS = 10_000
+WORK_FILE_BYTES = 512 * 2**20
+WORK_PLAN_ACTIONS = 100_000
+WORK_ASSERTIONS_CHECKED = 20
+"""Of one key's assertions, the newest that a check compares with their seal."""
+WORK_CLOCK_SKEW_SECONDS = 60
+"""Evidence dated further ahead than this is from the future."""

@@ -1,0 +1,204 @@
+"""Work evidence in the store, sealed so that one look-up shows that none of it is missing.
+
+A work key hashes to a slot. Each slot in use has a seal: a keyed hash over its rows and over the
+number of the next slot in use. So every key falls under exactly one seal, which vouches either for
+its rows or for its having none, and no deletion can pass for "no evidence".
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from didso.core.errors import StoreError
+from didso.store.ledger import Ledger
+
+FORMAT = 1
+KIND = "work_evidence"
+"""The kind of the ledger records that vouch for these rows."""
+TABLES = ("work_seals", "work_evidence")
+SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS work_seals (slot BIGINT PRIMARY KEY, format BIGINT NOT NULL,"
+    " next_slot BIGINT NOT NULL, since BIGINT NOT NULL, recent TEXT NOT NULL,"
+    " whole TEXT NOT NULL, seal TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS work_evidence (slot BIGINT NOT NULL, observed BIGINT NOT NULL,"
+    " hash TEXT NOT NULL, seq BIGINT NOT NULL, body TEXT NOT NULL, withdrawal TEXT NOT NULL,"
+    " PRIMARY KEY (slot, observed, hash))",
+)
+END = 2**62
+"""Past every slot. Slot 0 holds no key, and begins the list."""
+EARLIEST = -(2**62)
+_BATCH = 1_000
+# One statement, so that a writer in between cannot make seal and rows disagree.
+_READ = """
+SELECT v.column1, s.slot, s.format, s.next_slot, s.since, s.recent, s.whole, s.seal,
+    e.observed, e.hash, e.seq, e.body, e.withdrawal
+FROM (VALUES {marks}) AS v
+LEFT JOIN work_seals s ON s.slot =
+    (SELECT p.slot FROM work_seals p WHERE p.slot <= v.column1 ORDER BY p.slot DESC LIMIT 1)
+LEFT JOIN work_evidence e ON e.slot = v.column1 {recent}
+"""
+_RECENT = f"AND e.observed >= CASE WHEN s.slot = v.column1 THEN s.since ELSE {EARLIEST} END"
+_WRITE_SEALS = """
+INSERT INTO work_seals VALUES {marks} ON CONFLICT (slot) DO UPDATE SET format = excluded.format,
+    next_slot = excluded.next_slot, since = excluded.since, recent = excluded.recent,
+    whole = excluded.whole, seal = excluded.seal
+"""
+_WRITE_ROWS = """
+INSERT INTO work_evidence VALUES {marks}
+ON CONFLICT (slot, observed, hash) DO UPDATE SET withdrawal = excluded.withdrawal
+"""
+
+
+class Row(NamedTuple):
+    """One assertion as stored. `seq` is its ledger record; `observed` is in microseconds."""
+
+    observed: int
+    hash: str
+    seq: int
+    body: str
+    withdrawal: str
+
+
+class Seal(NamedTuple):
+    """`recent` is the keyed hash of the slot's rows from `since` on, and `whole` of them all."""
+
+    slot: int
+    format: int
+    next_slot: int
+    since: int
+    recent: str
+    whole: str
+
+
+class Slot(NamedTuple):
+    """A slot's rows, and the seal that covers it: its own, or else the nearest before it."""
+
+    seal: Seal
+    rows: list[Row]
+
+
+def slot_of(ledger: Ledger, key: str) -> int:
+    """Keys that differ only in case share a slot, so that a check can point that out."""
+    return int(ledger.digest(f"slot {key.lower()}")[:15], 16) + 1
+
+
+def exists(ledger: Ledger) -> bool:
+    """Whether the tables and their first seal are there."""
+    if not all(map(ledger.database.has_table, TABLES)):
+        return False
+    with ledger.database.using() as connection:
+        return bool(connection.execute("SELECT 1 FROM work_seals WHERE slot = 0").fetchall())
+
+
+def records(ledger: Ledger) -> Iterator[dict[str, Any]]:
+    """The ledger's records of work evidence. This searches the whole ledger."""
+    for entry in ledger.entries(holding=f'"kind":"{KIND}"'):
+        if (record := entry.record()) and record.get("kind") == KIND:
+            yield record
+
+
+def create(ledger: Ledger) -> None:
+    """Make the tables, with the seal that says that no key has evidence."""
+    with ledger.database.transaction() as connection:
+        for statement in SCHEMA:
+            connection.execute(statement)
+        _write_seals(ledger, [Seal(0, FORMAT, END, EARLIEST, "", "")])
+
+
+def read(ledger: Ledger, slots: Iterable[int], *, whole: bool) -> dict[int, Slot | None]:
+    """Each slot's recent rows, or all of them; None where they are not as they were sealed."""
+    found: dict[int, Slot | None] = {}
+    for batch in batches(sorted(set(slots))):
+        select = _READ.format(marks=",".join(["(?)"] * len(batch)), recent="" if whole else _RECENT)
+        with ledger.database.using() as connection:
+            joined = connection.execute(select, batch).fetchall()
+        seals, rows = {}, defaultdict(list)
+        for line in joined:
+            seals[line[0]] = Seal._make(line[1:7]), line[7]
+            if line[9] is not None:
+                rows[line[0]].append(Row._make(line[8:]))
+        for number, (seal, stamp) in seals.items():
+            slot = Slot(seal, rows[number])
+            found[number] = slot if _vouched(ledger, number, slot, stamp, whole) else None
+    return found
+
+
+def write(
+    ledger: Ledger,
+    held: Mapping[int, Slot],
+    changed: Mapping[int, Sequence[Row]],
+    since: Mapping[int, int],
+) -> None:
+    """Add or replace rows. `held` is those slots, read whole in this same transaction."""
+    seals = {held[number].seal.slot: held[number].seal for number in changed}
+    newest: dict[int, int] = {}
+    for number in sorted(changed):
+        covering = held[number].seal.slot
+        before = seals[newest.get(covering, covering)]
+        rows = list({row.hash: row for row in (*held[number].rows, *changed[number])}.values())
+        whole = _digest(ledger, rows)
+        late = [row for row in rows if row.observed >= since[number]]
+        recent = whole if len(late) == len(rows) else _digest(ledger, late)
+        seals[before.slot] = before._replace(next_slot=number)
+        seals[number] = Seal(number, FORMAT, before.next_slot, since[number], recent, whole)
+        newest[covering] = number
+    _insert(
+        ledger, _WRITE_ROWS, ((slot, *row) for slot in sorted(changed) for row in changed[slot])
+    )
+    _write_seals(ledger, seals.values())
+
+
+def slots_in_use(ledger: Ledger) -> Iterator[list[int]]:
+    """Every slot that has a seal, in order, a page at a time."""
+    select = f"SELECT slot FROM work_seals WHERE slot > ? ORDER BY slot LIMIT {_BATCH}"
+    page = [-1]
+    while True:
+        with ledger.database.using() as connection:
+            page = [slot for [slot] in connection.execute(select, (page[-1],)).fetchall()]
+        if not page:
+            return
+        yield page
+
+
+def batches(items: Iterable[Any], size: int = _BATCH) -> Iterator[tuple[Any, ...]]:
+    """As many as one statement takes."""
+    rest = iter(items)
+    return iter(lambda: tuple(itertools.islice(rest, size)), ())
+
+
+def _vouched(ledger: Ledger, number: int, slot: Slot, stamp: str, whole: bool) -> bool:
+    seal = slot.seal
+    if isinstance(seal.format, int) and seal.format > FORMAT:
+        raise StoreError(
+            f"the work evidence in {ledger.database.path} has format {seal.format}, and this "
+            f"release reads up to {FORMAT}; upgrade didso"
+        )
+    if stamp != _stamp(ledger, seal):
+        return False
+    if seal.slot != number:
+        return number < seal.next_slot and not slot.rows
+    return _digest(ledger, slot.rows) == (seal.whole if whole else seal.recent)
+
+
+def _stamp(ledger: Ledger, seal: Seal) -> str:
+    return ledger.digest("seal {} {} {} {} {} {}".format(*seal))
+
+
+def _digest(ledger: Ledger, rows: Sequence[Row]) -> str:
+    lines = sorted(["{}\t{}\t{}\t{}\t{}".format(*row) for row in rows])
+    return ledger.digest("\n".join(lines)) if lines else ""
+
+
+def _write_seals(ledger: Ledger, seals: Iterable[Seal]) -> None:
+    _insert(ledger, _WRITE_SEALS, ((*seal, _stamp(ledger, seal)) for seal in sorted(seals)))
+
+
+def _insert(ledger: Ledger, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    with ledger.database.using() as connection:
+        for batch in batches(rows, 500):
+            marks = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
+            values = tuple(itertools.chain.from_iterable(batch))
+            connection.execute(statement.format(marks=marks), values)

@@ -1,0 +1,1 @@
+"""Work keys: what is already done, and who is doing it."""
