@@ -85,3 +85,11 @@ def cli(here, capfd):
         return code, "".join(capfd.readouterr())
 
     return didso
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    """A place of each kind for a store, with none there yet."""
+    if request.param == "sqlite":
+        return str(tmp_path / "store.db")
+    return request.getfixturevalue("postgres").new_database()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.overhead.contestants import prepare
 from benchmarks.overhead.timing import Batch, batch, in_turns, target
-from didso.store.database import Database
+from didso.store.database import open_store
 from didso.store.ledger import Ledger
 
 _PEERS = Path(".venv-overhead")
@@ -43,7 +43,7 @@ def _worker(stack: contextlib.ExitStack, python: str, way: str, folder: Path, ca
 
 
 def _fill(path: Path, sample: dict[str, object], records: int) -> None:
-    ledger = Ledger(Database(path, create=True))
+    ledger = Ledger(open_store(path, create=True))
     with ledger.database.transaction():
         for _ in range(records):
             ledger.append("verdict", time.time(), sample)
@@ -52,7 +52,7 @@ def _fill(path: Path, sample: dict[str, object], records: int) -> None:
 
 def _opening(path: Path) -> Batch:
     def open_and_append() -> None:
-        with contextlib.closing(Database(path, create=True)) as database:
+        with contextlib.closing(open_store(path, create=True)) as database:
             Ledger(database).append("verdict", time.time(), {})
 
     return batch(open_and_append, 5)
@@ -66,7 +66,7 @@ def measure() -> list[bool]:
             return Path(stack.enter_context(tempfile.TemporaryDirectory()))
 
         prepare("didso", first := folder())()
-        record = next(Ledger(Database(first / "didso.db", create=False)).entries()).record()
+        record = next(Ledger(open_store(first / "didso.db", create=False)).entries()).record()
         sample = dict(list(record.items())[6:])
         small, large = folder(), folder()
         _fill(small / "didso.db", sample, 1_000)

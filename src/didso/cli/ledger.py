@@ -12,14 +12,14 @@ import click
 from didso.cli.options import config_option, format_option, store_option, store_path
 from didso.core.values import counted
 from didso.store import chain
-from didso.store.database import Database
+from didso.store.database import open_store
 from didso.store.ledger import Ledger
 
 _POLL_SECONDS = 0.2
 
 
 def _ledger(store: str | None, config: str | None) -> Ledger:
-    return Ledger(Database(store_path(store, config), create=False))
+    return Ledger(open_store(store_path(store, config), create=False))
 
 
 @click.group("ledger")

@@ -6,7 +6,7 @@ import click
 
 from didso.cli.options import DEFAULT_CONFIG, config_option, format_option, store_option, store_path
 from didso.cli.verdicts import report
-from didso.store.database import Database
+from didso.store.database import open_store
 from didso.verifier.verifier import Verifier
 
 
@@ -20,7 +20,7 @@ def command(form: str, config: str | None, store: str | None) -> int:
     Exits 0 when none is left, 2 on a gap, and 3 while any is pending or unverified.
     """
     path = store_path(store, config)
-    with Database(path, create=False).using():  # A mistyped path must not mean "nothing pending".
+    with open_store(path, create=False).using():  # A mistyped path must not mean "nothing pending".
         pass
     with Verifier.from_file(config or DEFAULT_CONFIG, store=path) as verifier:
         verdicts = verifier.recheck()

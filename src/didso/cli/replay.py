@@ -19,7 +19,7 @@ from didso.core.errors import InputError, StoreError
 from didso.core.values import counted
 from didso.runs import replay
 from didso.runs.rules import RunRules
-from didso.store.database import Database
+from didso.store.database import open_store
 from didso.store.ledger import Ledger
 
 
@@ -48,7 +48,7 @@ def command(
 
         rules = RunRules(**load(path).run_settings())
     # It is opened only when an id, or nothing, asks for it.
-    ledger = Ledger(Database(store_path(store, config), create=False))
+    ledger = Ledger(open_store(store_path(store, config), create=False))
     results, errors = [], []
     for place in [each for source in sources or [None] for each in replay.places(ledger, source)]:
         try:

@@ -16,7 +16,7 @@ from didso.contracts.contract import Contract
 from didso.contracts.reads import rows
 from didso.core.errors import StoreError
 from didso.core.verdict import Verdict
-from didso.store.database import Database
+from didso.store.database import open_store
 from didso.store.ledger import Ledger
 from didso.verifier.verifier import Verifier
 
@@ -47,7 +47,7 @@ def play() -> tuple[list[Scene], int]:
         database, store = folder / "clinic.db", folder / "didso.db"
         with Verifier({"db": f"sqlite:///{database}"}, store=store, actor="demo") as verifier:
             scenes = [*_bookings(verifier, database), _report(verifier, folder)]
-        with closing(Database(store, create=False)) as opened:
+        with closing(open_store(store, create=False)) as opened:
             chain = Ledger(opened).verify()
     if chain.fault:
         raise StoreError(f"the demo's ledger is broken: {chain.message}")

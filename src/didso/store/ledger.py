@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-import sqlite3
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -20,8 +19,9 @@ from didso.store.database import Database
 
 _PAGE = 1_000
 _INSERT = "INSERT INTO ledger VALUES (?, ?, ?)"
-_APPENDED = """
-SELECT max((SELECT coalesce(max(seq), 0) FROM ledger), (SELECT coalesce(max(seq), 0) FROM deleted))
+_END = """
+SELECT (SELECT hash FROM ledger ORDER BY seq DESC LIMIT 1),
+       (SELECT coalesce(max(seq), 0) FROM ledger), (SELECT coalesce(max(seq), 0) FROM deleted)
 """
 _fast_encode = msgspec.json.Encoder().encode
 
@@ -31,7 +31,7 @@ class Ledger:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._head: tuple[sqlite3.Connection, Entry] | None = None
+        self._head: tuple[Any, Entry] | None = None
 
     def digest(self, text: str) -> str:
         """A keyed hash: equal for equal values, and useless for guessing them."""
@@ -52,13 +52,13 @@ class Ledger:
             head, self._head = self._head, None
             # One statement will do while nobody else appends: if they have, the number is taken.
             entry = None
-            if head is not None and head[0] is connection:
+            if head is not None and head[0] is connection and database.taken:
                 entry = chain.seal(head[1].place + 1, head[1].hash, text)
                 try:
                     connection.execute(_INSERT, entry)
-                except sqlite3.IntegrityError:
+                except database.taken:
                     entry = None
-                except sqlite3.Error as error:
+                except database.driver_errors as error:
                     raise StoreError(f"store {database.path}: {error}") from None
             entry = entry or self._append_locked(text)
             if not connection.in_transaction:  # An outer transaction may yet be rolled back.
@@ -67,28 +67,23 @@ class Ledger:
 
     def _append_locked(self, text: str) -> Entry:
         with self.database.transaction() as connection:
-            newest = "SELECT hash FROM ledger ORDER BY seq DESC LIMIT 1"
-            [previous] = connection.execute(newest).fetchone() or [chain.GENESIS]
-            [appended] = connection.execute(_APPENDED).fetchone()
-            entry = chain.seal(appended + 1, previous, text)
+            previous, *numbers = connection.execute(_END).fetchone()
+            entry = chain.seal(max(numbers) + 1, previous or chain.GENESIS, text)
             connection.execute(_INSERT, entry)
         return entry
 
     def length(self) -> int:
         """The number of the newest record ever appended."""
         with self.database.using() as connection:
-            return int(connection.execute(_APPENDED).fetchone()[0])
+            return int(max(connection.execute(_END).fetchone()[1:]))
 
     def entries(self, after: int | None = None, holding: str = "") -> Iterator[Entry]:
         """The records past number `after` whose text has `holding` in it, a page at a time."""
-        select = (
-            "SELECT seq, CAST(hash AS BLOB), CAST(body AS BLOB) FROM ledger"
-            f" WHERE seq >= ? AND instr(coalesce(body, ''), ?) ORDER BY seq LIMIT {_PAGE}"
-        )
+        select = self.database.page_of_records
         start = -(2**63) if after is None else after + 1
         while True:
             with self.database.using() as connection:
-                page = connection.execute(select, (start, holding)).fetchall()
+                page = connection.execute(select, (start, holding, _PAGE)).fetchall()
             for seq, *texts in page:
                 yield Entry(seq, *((text or b"").decode(errors="replace") for text in texts))
             if len(page) < _PAGE:

@@ -11,9 +11,9 @@ from didso.store.codec import pack, unpack
 from didso.store.ledger import Ledger
 
 FORMAT = 1
-_TABLE = """
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS operations (
-    id TEXT PRIMARY KEY, tool TEXT NOT NULL, seq INTEGER NOT NULL, body TEXT NOT NULL)
+    id TEXT PRIMARY KEY, tool TEXT NOT NULL, seq BIGINT NOT NULL, body TEXT NOT NULL)
 """
 
 
@@ -31,7 +31,7 @@ def hold(ledger: Ledger, at: float, record: dict[str, Any], state: dict[str, Any
     body = json.dumps({"format": FORMAT, "state": pack(state)})
     with ledger.database.transaction() as connection:
         entry = ledger.append("verdict", at, {**record, "held": ledger.digest(body)})
-        connection.execute(_TABLE)
+        connection.execute(SCHEMA)
         row = (record["operation"], record["tool"], entry.place, body)
         connection.execute("INSERT INTO operations VALUES (?, ?, ?, ?)", row)
 
@@ -39,9 +39,7 @@ def hold(ledger: Ledger, at: float, record: dict[str, Any], state: dict[str, Any
 def held(ledger: Ledger) -> Iterator[Held]:
     """The open operations, oldest first."""
     with ledger.database.using() as connection:
-        if not connection.execute(
-            "SELECT 1 FROM sqlite_master WHERE name = 'operations'"
-        ).fetchone():
+        if not ledger.database.has_table("operations"):
             return
         ids = connection.execute("SELECT id FROM operations ORDER BY seq").fetchall()
     for key in ids:
@@ -69,7 +67,6 @@ def state_of(ledger: Ledger, operation: Held) -> tuple[dict[str, Any], Any]:
 def release(ledger: Ledger, at: float, record: dict[str, Any]) -> bool:
     """Append the final verdict and forget the values. False if another process already has."""
     with ledger.database.transaction() as connection:
-        connection.execute("PRAGMA secure_delete = 1")
         gone = connection.execute("DELETE FROM operations WHERE id = ?", (record["operation"],))
         if not gone.rowcount:
             return False

@@ -9,8 +9,8 @@ from typing import Any
 from didso.core.errors import StoreError
 from didso.store.ledger import Ledger
 
-_TABLE = """
-CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, seq INTEGER NOT NULL, body TEXT NOT NULL)
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS runs (id TEXT PRIMARY KEY, seq BIGINT NOT NULL, body TEXT NOT NULL)
 """
 
 
@@ -18,15 +18,16 @@ def save(ledger: Ledger, at: float, record: dict[str, Any], body: str) -> None:
     """Append a run's verdict and keep its text, both or neither."""
     with ledger.database.transaction() as connection:
         entry = ledger.append("run", at, {**record, "held": _hash(ledger, body)})
-        connection.execute(_TABLE)
+        connection.execute(SCHEMA)
         row = (record["run"], entry.place, body)
-        connection.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", row)
+        connection.execute("DELETE FROM runs WHERE id = ?", row[:1])
+        connection.execute("INSERT INTO runs VALUES (?, ?, ?)", row)
 
 
 def ids(ledger: Ledger) -> Iterator[str]:
     """The runs' ids, oldest first."""
     with ledger.database.using() as connection:
-        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+        if not ledger.database.has_table("runs"):
             return
         rows = connection.execute("SELECT id FROM runs ORDER BY seq").fetchall()
     yield from (row[0] for row in rows)

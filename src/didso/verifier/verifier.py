@@ -295,12 +295,10 @@ def _name_of(function: Any) -> str:
 
 
 def _open_ledger(path: str | os.PathLike[str]) -> Ledger:
-    from didso.store.database import Database, WrongStore
+    from didso.store.database import WrongStore, open_store
     from didso.store.ledger import Ledger
 
-    if "://" in os.fspath(path):
-        raise StoreError("a store is the path of a SQLite file, not a URL")
-    database = Database(path, create=True)
+    database = open_store(path, create=True)
     try:
         with database.using():
             pass
