@@ -1,0 +1,126 @@
+"""Leases on work keys: who is doing a piece of work, and what an unsettled attempt saw first."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Literal, NamedTuple
+
+from didso.core.errors import StoreError
+from didso.store.ledger import Ledger
+
+FORMAT = 1
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS leases (
+    work_key TEXT PRIMARY KEY, holder TEXT NOT NULL, state TEXT NOT NULL,
+    expires DOUBLE PRECISION NOT NULL, body TEXT NOT NULL, seal TEXT NOT NULL)
+"""
+REPEATS = "?"
+"""Starts the keys of the retry gate, as no work key can."""
+
+State = Literal["held", "failed", "free", "spent", "done"]
+"""`held` past its time is an attempt that never finished. `free` keeps only its count.
+
+`spent` reported success with nothing to read back. `done` was verified, and keeps its result.
+"""
+
+
+class Lease(NamedTuple):
+    """The newest attempt at a key."""
+
+    key: str
+    holder: str
+    state: State
+    expires: float
+    attempts: int = 1
+    began: float = 0.0
+    """When the first of these attempts did."""
+    hashes: dict[str, str] | None = None
+    """A keyed hash of each before-read."""
+    result: Any = None
+    """Packed, in a list of one, where the contract keeps it."""
+
+    def is_live(self, now: float) -> bool:
+        return self.state == "held" and self.expires > now
+
+
+def _seal(ledger: Ledger, *parts: str) -> str:
+    return ledger.digest(json.dumps(parts))
+
+
+def find(ledger: Ledger, key: str) -> Lease | None:
+    """A key's lease. One that was edited in the store counts as failed, with nothing known."""
+    with ledger.database.using() as connection:
+        select = "SELECT holder, state, expires, body, seal FROM leases WHERE work_key = ?"
+        rows = connection.execute(select, (key,)).fetchall()
+    if not rows:
+        return None
+    holder, state, expires, body, seal = rows[0]
+    if seal != _seal(ledger, key, holder, state, body):
+        return Lease(key, holder, "failed", 0.0, began=ledger.database.now())
+    stored = json.loads(body)
+    if (version := stored.pop("format")) > FORMAT:
+        raise StoreError(f"a lease has format {version}, and this release reads up to {FORMAT}")
+    return Lease(key, holder, state, expires, **stored)
+
+
+def put(ledger: Ledger, lease: Lease) -> None:
+    """Replace a key's lease. Call it in a transaction that has looked at the old one."""
+    key, holder, state, expires, *_ = lease
+    body = json.dumps({"format": FORMAT, **dict(zip(Lease._fields[4:], lease[4:], strict=True))})
+    with ledger.database.transaction() as connection:
+        connection.execute(
+            "INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (work_key) DO UPDATE SET"
+            " holder = excluded.holder, state = excluded.state, expires = excluded.expires,"
+            " body = excluded.body, seal = excluded.seal",
+            (key, holder, state, expires, body, _seal(ledger, key, holder, state, body)),
+        )
+
+
+def renew(ledger: Ledger, key: str, holder: str, seconds: float) -> bool:
+    """Extend a lease from now. False when it is no longer this holder's."""
+    with ledger.database.transaction() as connection:
+        update = "UPDATE leases SET expires = ? WHERE work_key = ? AND holder = ? AND state = 'held'"
+        values = (ledger.database.now() + seconds, key, holder)
+        return bool(connection.execute(update, values).rowcount)
+
+
+def drop(ledger: Ledger, key: str) -> None:
+    """Forget a key's attempts."""
+    with ledger.database.transaction() as connection:
+        connection.execute("DELETE FROM leases WHERE work_key = ?", (key,))
+
+
+def release(ledger: Ledger, key: str) -> bool:
+    """On a person's word that an attempt had no effect, let the work be tried again."""
+    with ledger.database.transaction(durable=True):
+        lease = find(ledger, key) if ledger.database.has_table("leases") else None
+        if lease is None or lease.state == "done":
+            return False
+        now = ledger.database.now()
+        if lease.is_live(now):
+            raise StoreError(f"{key} cannot be released: {describe(ledger, key)}")
+        drop(ledger, key)
+        ledger.append("release", now, {"work_key": ledger.digest(key), "operation": lease.holder})
+    return True
+
+
+def describe(ledger: Ledger, key: str) -> str | None:
+    """An attempt that is under way or unsettled, in words."""
+    lease = find(ledger, key) if ledger.database.has_table("leases") else None
+    if lease is None or lease.state in ("free", "done"):
+        return None
+    left = lease.expires - ledger.database.now()
+    if lease.state == "held" and left > 0:
+        return f"attempt {lease.attempts} is under way, and holds its lease for {left:.0f}s more"
+    ended = {"held": "never finished", "failed": "was not verified", "spent": "reported success"}
+    return f"attempt {lease.attempts} {ended[lease.state]}, and its outcome is not on record"
+
+
+def open_keys(ledger: Ledger) -> set[str]:
+    """The work keys that `describe` has words for."""
+    if not ledger.database.has_table("leases"):
+        return set()
+    with ledger.database.using() as connection:
+        select = "SELECT work_key FROM leases WHERE state NOT IN ('free', 'done')"
+        keys = connection.execute(select).fetchall()
+    return {key for (key,) in keys if not key.startswith(REPEATS)}
