@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     )
     from didso.contracts.ready import each_row, only_touches, row_count, stored
     from didso.core.comparisons import same
+    from didso.core.decision import Decision
     from didso.core.errors import Blocked, ContractError, Error, Gap, StoreError, Unverified
     from didso.core.verdict import Finding, Verdict
+    from didso.guard.work import Work
     from didso.sources.source import ABSENT
     from didso.text.narration import is_narration
     from didso.verifier.operation import Operation
@@ -39,6 +41,7 @@ __all__ = [
     "ClaimRules",
     "Contract",
     "ContractError",
+    "Decision",
     "Error",
     "Finding",
     "Gap",
@@ -50,6 +53,7 @@ __all__ = [
     "Unverified",
     "Verdict",
     "Verifier",
+    "Work",
     "check",
     "command",
     "directory",
@@ -78,8 +82,10 @@ _HOMES = {
     "contracts.reads": "command directory file git http json_file query read resource rows",
     "contracts.ready": "each_row only_touches row_count stored",
     "core.comparisons": "same",
+    "core.decision": "Decision",
     "core.errors": "Blocked ContractError Error Gap StoreError Unverified",
     "core.verdict": "Finding Verdict",
+    "guard.work": "Work",
     "sources.source": "ABSENT",
     "text.narration": "is_narration",
     "verifier.operation": "Operation",

@@ -13,9 +13,16 @@ _STYLES = {"verified": "bold green", "gap": "bold red", "unverified": "bold yell
 
 
 @click.command("demo")
+@click.argument("which", type=click.Choice(["work"]), required=False)
 @format_option
-def command(form: str) -> None:
-    """See the idea in a few seconds, on a real database and a real shell command."""
+def command(which: str | None, form: str) -> None:
+    """See the idea in a few seconds, on a real database and a real shell command.
+
+    `didso demo work` guards a stale plan instead, and leaves its files in a new folder.
+    """
+    if which:
+        _stale_plan(form)
+        return
     scenes, records = play()
     if form == "json":
         shown = [{**scene._asdict(), "verdict": scene.verdict.to_dict()} for scene in scenes]
@@ -41,3 +48,20 @@ def command(form: str) -> None:
         console.print(f"\n{number}. {scene.title}", style="bold")
         console.print(table)
     console.print(f"\nThe ledger's hash chain holds {records} verdicts, and is intact.")
+
+
+def _stale_plan(form: str) -> None:
+    from didso.cli.work import decision_lines
+    from didso.demo import stale
+
+    folder, ruled = stale.play("didso-demo")
+    if form == "json":
+        click.echo(json.dumps({"folder": str(folder), **ruled.to_dict()}, indent=2))
+        return
+    click.echo(f"{stale.STORY}\n")
+    for decision in ruled.decisions:
+        click.echo("\n".join([*decision_lines(decision), ""]))
+    store = f"--store {folder / 'store.db'}"
+    click.echo(f"{ruled.message}\n\nOpen {folder / 'report.html'}, edit the files, and try:")
+    click.echo(f"  didso work guard {folder / 'plan.json'} {store}")
+    click.echo(f"  didso work history {ruled.decisions[0].work_key} {store}")

@@ -21,6 +21,8 @@ _COMMANDS = (
     "lint",
     "recheck",
     "replay",
+    "store",
+    "work",
 )
 
 

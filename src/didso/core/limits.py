@@ -64,3 +64,7 @@ WORK_ASSERTIONS_CHECKED = 20
 """Of one key's assertions, the newest that a check compares with their seal."""
 WORK_CLOCK_SKEW_SECONDS = 60
 """Evidence dated further ahead than this is from the future."""
+WORK_SUMMARY_ROWS = 100
+"""Actions, and warnings, in a job summary, which GitHub drops if it passes 1 MiB."""
+APPROVAL_SECONDS = 300.0
+"""How long the terminal or an async approver is waited for."""

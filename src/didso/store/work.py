@@ -111,7 +111,7 @@ def create(ledger: Ledger) -> None:
 def read(ledger: Ledger, slots: Iterable[int], *, whole: bool) -> dict[int, Slot | None]:
     """Each slot's recent rows, or all of them; None where they are not as they were sealed."""
     found: dict[int, Slot | None] = {}
-    for batch in batches(sorted(set(slots))):
+    for batch in _batches(sorted(set(slots))):
         select = _READ.format(marks=",".join(["(?)"] * len(batch)), recent="" if whole else _RECENT)
         with ledger.database.using() as connection:
             joined = connection.execute(select, batch).fetchall()
@@ -163,7 +163,17 @@ def slots_in_use(ledger: Ledger) -> Iterator[list[int]]:
         yield page
 
 
-def batches(items: Iterable[Any], size: int = _BATCH) -> Iterator[tuple[Any, ...]]:
+def unsealed(ledger: Ledger) -> int:
+    """How many slots have rows and no seal."""
+    select = (
+        "SELECT count(DISTINCT e.slot) FROM work_evidence e"
+        " WHERE NOT EXISTS (SELECT 1 FROM work_seals s WHERE s.slot = e.slot)"
+    )
+    with ledger.database.using() as connection:
+        return int(connection.execute(select).fetchall()[0][0])
+
+
+def _batches(items: Iterable[Any], size: int = _BATCH) -> Iterator[tuple[Any, ...]]:
     """As many as one statement takes."""
     rest = iter(items)
     return iter(lambda: tuple(itertools.islice(rest, size)), ())
@@ -198,7 +208,7 @@ def _write_seals(ledger: Ledger, seals: Iterable[Seal]) -> None:
 
 def _insert(ledger: Ledger, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
     with ledger.database.using() as connection:
-        for batch in batches(rows, 500):
+        for batch in _batches(rows, 500):
             marks = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
             values = tuple(itertools.chain.from_iterable(batch))
             connection.execute(statement.format(marks=marks), values)

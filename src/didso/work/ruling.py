@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,11 +10,13 @@ from typing import Any
 
 from didso.core import limits
 from didso.core.decision import Decision, State
+from didso.core.values import counted
 from didso.core.verdict import Verdict
 from didso.work.assertions import Assertion, written
 
 GATE = "work_key"
 THRESHOLD = 0.9
+WORST_FIRST: tuple[State, ...] = ("blocked", "suppress", "proceed")
 _SKEW = timedelta(seconds=limits.WORK_CLOCK_SKEW_SECONDS)
 _OUTCOMES: dict[str, tuple[State, str]] = {
     "no_evidence": ("proceed", "no_evidence"),
@@ -58,6 +61,25 @@ class WorkDecision(Decision):
             "planned_at": self.planned_at and written(self.planned_at),
             "evidence": [each.to_dict() for each in self.evidence],
             "live": None if self.live is None else self.live.to_dict(),
+            "warnings": list(self.warnings),
+        }
+
+
+@dataclass(frozen=True)
+class PlanDecision(Decision):
+    """A Decision on a whole plan, with one for each of its actions, in their order."""
+
+    decisions: tuple[WorkDecision, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+        return {
+            "schema_version": "1.0",
+            "state": self.state,
+            "reason": self.reason,
+            "message": self.message,
+            "decisions": [each.to_dict() for each in self.decisions],
             "warnings": list(self.warnings),
         }
 
@@ -108,6 +130,35 @@ def rule(
     newest = tuple(sorted((each for each in own if each.observed_at == at), key=_by_hash))
     detail, message = _weigh(newest, threshold, action.planned_at)
     return decision(action, detail, message, newest, tuple(from_the_future(newest[:1], now)))
+
+
+def with_live(action: Action, ruled: WorkDecision, live: Verdict) -> WorkDecision:
+    """Add what the action's clause found. It can stop work, and never reopens any."""
+    if ruled and live.ok:
+        detail, message = "clause_holds", "The live system shows that this is done."
+    elif ruled and live.status == "gap":
+        detail, message = ruled.detail, "Neither evidence nor the live system says this is done."
+    elif ruled:
+        detail, message = "clause_unverified", "The live system could not be checked."
+    elif live.status == "gap":
+        detail = "clause_contradicts"
+        message = "The evidence says that this is completed, and the live system that it is not."
+    else:
+        detail, message = ruled.detail, ruled.message
+    return decision(action, detail, message, ruled.evidence, ruled.warnings, live)
+
+
+def rule_on_plan(decisions: Sequence[WorkDecision], warnings: Iterable[str] = ()) -> PlanDecision:
+    """Blocked wins, and then suppress."""
+    counts = Counter(each.state for each in decisions)
+    worst = min(decisions, key=lambda each: WORST_FIRST.index(each.state), default=None)
+    state, reason = _OUTCOMES["no_evidence"] if worst is None else (worst.state, worst.reason)
+    message = (
+        f"{counted(len(decisions), 'action')}: {counts['proceed']:,} to proceed, "
+        f"{counts['suppress']:,} suppressed, {counts['blocked']:,} blocked."
+    )
+    every = dict.fromkeys([*warnings, *(text for each in decisions for text in each.warnings)])
+    return PlanDecision(GATE, state, reason, message, tuple(decisions), tuple(every))
 
 
 def tampered(key: str) -> str:

@@ -1,0 +1,1 @@
+"""Guarding planned work against evidence and the live system."""

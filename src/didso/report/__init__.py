@@ -1,0 +1,1 @@
+"""Pages for people: self-contained HTML, with all text escaped."""
