@@ -78,7 +78,7 @@ def init(work: Work, as_json: bool) -> None:
 def assert_(work: Work, as_json: bool, **assertion: Any) -> None:
     """Record that a piece of work is done, obsolete or in doubt."""
     recorded = work.assert_(**assertion)
-    hashes = [each.hash for each in recorded.new]
+    hashes = [each.content_hash for each in recorded.new]
     words = f"recorded as {hashes[0][:12]}" if hashes else "already recorded"
     document = {**_counts(recorded), "content_hash": hashes[0] if hashes else None}
     _print(as_json, document, [f"{assertion['key']}: {words}"], recorded.warnings)
@@ -192,7 +192,7 @@ def decision_lines(decision: WorkDecision) -> Iterator[str]:
 
 def _assertion_lines(it: Assertion, indent: str = "") -> Iterator[str]:
     at = written(it.observed_at)
-    yield f"{indent}{it.hash[:12]}  {at}  {it.verdict}, confidence {it.confidence}"
+    yield f"{indent}{it.content_hash[:12]}  {at}  {it.verdict}, confidence {it.confidence}"
     yield f"{indent}  {one_line(it.summary)} ({one_line(it.source)}, {one_line(it.locator)})"
     if it.withdrawn_at:
         because = one_line(it.withdrawn_because or "")

@@ -97,9 +97,9 @@ class Work:
         """All that was asserted of a key, oldest first, withdrawn or not."""
         return evidence.history(self._ready(), key)
 
-    def withdraw(self, key: str, hash: str, *, because: str) -> Assertion:
+    def withdraw(self, key: str, content_hash: str, *, because: str) -> Assertion:
         """Mark an assertion as mistaken, by the start of its hash. It stays in the history."""
-        return evidence.withdraw(self._ready(), key, hash, because)
+        return evidence.withdraw(self._ready(), key, content_hash, because)
 
     def release(self, key: str) -> bool:
         """Free a key whose attempt's outcome is unknown, once you know that it did not happen."""
@@ -141,11 +141,11 @@ class Work:
             new, repeated = evidence.add(self._creating, assertions)
         warnings = ruling.from_the_future(assertions, datetime.now(UTC))
         warnings += [
-            f"assertion {each.hash[:12]} of {each.work_key} was withdrawn, and stays so"
+            f"assertion {each.content_hash[:12]} of {each.work_key} was withdrawn, and stays so"
             for each in repeated
             if each.withdrawn_at
         ]
-        if dated_now := sum(each.hash in undated for each in new):
+        if dated_now := sum(each.content_hash in undated for each in new):
             warnings.append(f"dated {counted(dated_now, 'assertion')} now, for want of observed_at")
         return Recorded(tuple(new), len(assertions) - len(new), tuple(warnings))
 

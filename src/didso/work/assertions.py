@@ -30,7 +30,7 @@ shown = _short.repr
 
 @dataclass(frozen=True, slots=True)
 class Assertion:
-    """One observation of a piece of work. `hash` is the SHA-256 of what was asserted."""
+    """One observation of a piece of work. `content_hash` is a SHA-256 of what was asserted."""
 
     work_key: str
     verdict: str
@@ -39,7 +39,7 @@ class Assertion:
     summary: str
     observed_at: datetime
     confidence: float
-    hash: str
+    content_hash: str
     withdrawn_at: datetime | None = None
     withdrawn_because: str | None = None
 
@@ -53,7 +53,7 @@ class Assertion:
             "summary": self.summary,
             "observed_at": written(self.observed_at),
             "confidence": self.confidence,
-            "content_hash": self.hash,
+            "content_hash": self.content_hash,
             "withdrawn_at": self.withdrawn_at and written(self.withdrawn_at),
             "withdrawn_because": self.withdrawn_because,
         }

@@ -111,7 +111,7 @@ def add(ledger: Ledger, assertions: Iterable[Assertion]) -> tuple[list[Assertion
     """Keep all or none. Gives those that are new, and the stored ones that others repeat."""
     given: defaultdict[int, dict[str, Assertion]] = defaultdict(dict)
     for each in assertions:
-        given[tables.slot_of(ledger, each.work_key)][each.hash] = each
+        given[tables.slot_of(ledger, each.work_key)][each.content_hash] = each
     repeated = []
     with ledger.database.transaction():
         held = _intact(ledger, {at: next(iter(its.values())).work_key for at, its in given.items()})
@@ -119,7 +119,7 @@ def add(ledger: Ledger, assertions: Iterable[Assertion]) -> tuple[list[Assertion
             repeated += [loaded(row) for row in slot.rows if given[number].pop(row.hash, None)]
         new = [each for its in given.values() for each in its.values()]
         if new:
-            seq = _vouch(ledger, "assert", [each.hash for each in new])
+            seq = _vouch(ledger, "assert", [each.content_hash for each in new])
             rows = {at: [_row(each, seq) for each in its.values()] for at, its in given.items()}
             _write(ledger, held, {number: its for number, its in rows.items() if its})
     return new, repeated
@@ -182,7 +182,9 @@ def _row(it: Assertion, seq: int) -> Row:
     body = _Body(
         it.work_key, it.verdict, it.source, it.locator, it.summary, it.observed_at, it.confidence
     )
-    return Row(microseconds(it.observed_at), it.hash, seq, msgspec.json.encode(body).decode(), "")
+    return Row(
+        microseconds(it.observed_at), it.content_hash, seq, msgspec.json.encode(body).decode(), ""
+    )
 
 
 def _write(ledger: Ledger, held: dict[int, Slot], changed: dict[int, list[Row]]) -> None:

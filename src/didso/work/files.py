@@ -138,7 +138,7 @@ def read_evidence(given: Given) -> tuple[list[Assertion], set[str]]:
             dated=it.observed_at is not None,
         )
         if it.observed_at is None:
-            undated.add(made.hash)
+            undated.add(made.content_hash)
         return made
 
     name, entries = _entries(given, "evidence")

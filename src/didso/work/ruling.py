@@ -181,7 +181,7 @@ def from_the_future(assertions: Iterable[Assertion], now: datetime) -> list[str]
 
 
 def _by_hash(assertion: Assertion) -> str:
-    return assertion.hash
+    return assertion.content_hash
 
 
 def _weigh(

@@ -1,0 +1,97 @@
+"""The GitHub Action: actionlint accepts it, and its script does what it says."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.conftest import missing
+from tests.test_docs import ROOT, blocks
+from tests.work.samples import evidence, plan, saved, seen
+
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+STEPS = ACTION["runs"]["steps"]
+
+
+@pytest.fixture
+def action(here):
+    """Runs the last step as a runner would, and gives its exit code, state, log and summary."""
+    programs = here / "temp" / "didso" / "bin"
+    programs.mkdir(parents=True)
+    (programs / "didso").symlink_to(Path(sys.executable).with_name("didso"))
+    Path("step.sh").write_text(STEPS[-1]["run"])
+
+    def run(**given):
+        inputs = {name: each.get("default") for name, each in ACTION["inputs"].items()} | given
+        env = {
+            name: inputs[re.fullmatch(r"\$\{\{ inputs\.(\S+) \}\}", value)[1]]
+            for name, value in STEPS[-1]["env"].items()
+        }
+        env |= {"RUNNER_TEMP": "temp", "GITHUB_OUTPUT": "output", "GITHUB_STEP_SUMMARY": "summary"}
+        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "step.sh"]
+        done = subprocess.run(shell, env=os.environ | env, capture_output=True, text=True)
+        state = Path("output").read_text().strip().removeprefix("state=")
+        return done.returncode, state, done.stdout, Path("summary").read_text()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("key", "code", "state"),
+    [("new", 0, "proceed"), ("done", 2, "suppress"), ("odd", 3, "blocked")],
+)
+def test_it_imports_guards_and_reports(action, key, code, state):
+    saved("one.json", evidence(seen("done")))
+    saved("t w o.json", evidence(seen("odd", "ambiguous")))
+    *ended, log, summary = action(plan=saved("p", plan(key)), evidence="one.json\r\n\nt w o.json\n")
+    assert ended == [code, state]
+    assert f"<b>{state}</b></td><td><code>{key}<" in summary
+    assert f"<code>{key}</code>" in Path("didso-report.html").read_text("utf-8")
+    assert ("::error" in log) == bool(code)
+
+
+@pytest.mark.parametrize("inputs", [{}, {"evidence": "gone.json"}, {"store": "mistyped.db"}])
+def test_with_no_evidence_to_go_by_it_fails(action, inputs):
+    code, state, _, summary = action(plan=saved("p", plan("new")), **inputs)
+    assert (code, state, "could not be judged" in summary) == (1, "error", True)
+
+
+def test_inputs_and_evidence_stay_text(action):
+    assert not any("${{" in step.get("run", "") for step in STEPS)
+    name = "--x $(touch pwned); `touch pwned` '\"*"
+    saved(f"{name}e", evidence(seen(summary="::add-mask::x")))
+    saved(f"{name}p", plan("job.a"))
+    paths = {"plan": "p", "evidence": "e", "report": "r", "store": "s"}
+    code, _, log, _ = action(**{key: name + end for key, end in paths.items()})
+    assert (code, Path(f"{name}r").exists(), Path("pwned").exists()) == (2, True, False)
+    assert re.match(r"::stop-commands::(\w{32})\n.*::add-mask::x.*\n::\1::\n", log, re.DOTALL)
+
+
+def test_actionlint_accepts_it(here):
+    path = f"{Path(sys.prefix, 'linters', 'bin')}{os.pathsep}{os.environ['PATH']}"
+    if not all(shutil.which(name, path=path) for name in ("actionlint", "shellcheck")):
+        missing("actionlint and shellcheck are not installed")
+    # actionlint reads an action's metadata only, so its steps also go in as a workflow's own.
+    [example] = blocks(ROOT / "docs" / "work.md", "yaml")
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    outputs = {name: each["value"] for name, each in ACTION["outputs"].items()}
+    jobs = {
+        "inside": {"runs-on": "ubuntu-latest", "outputs": outputs, "steps": STEPS},
+        "outside": {
+            "runs-on": "ubuntu-latest",
+            "steps": yaml.safe_load(example.replace("OWNER/didso@REF", "./")),
+        },
+    }
+    workflow = Path(".github/workflows/use.yml")
+    workflow.parent.mkdir(parents=True)
+    workflow.write_text(yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": jobs}))
+    Path(".git").mkdir()
+    shutil.copy(ROOT / "action.yml", here)
+    env = os.environ | {"PATH": path}
+    done = subprocess.run(["actionlint"], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
