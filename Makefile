@@ -19,6 +19,7 @@ lint: $(VENV)/.development
 bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.tau_airline
 	$(BIN)/python -m benchmarks.overhead
+	$(BIN)/python -m benchmarks.work
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
