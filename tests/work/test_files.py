@@ -1,5 +1,6 @@
 """Plans and evidence as people save them, and their published schemas."""
 
+import enum
 import json
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from didso.core import limits
 from didso.core.errors import InputError
-from didso.work.assertions import valid_key, valid_time
+from didso.work.assertions import assertion, valid_key, valid_time
 from didso.work.files import json_schema, read_evidence, read_plan
 from tests.work.samples import NOON, evidence, plan, seen
 
@@ -60,6 +61,23 @@ def test_a_file_reads_the_same_however_it_was_saved(here, encoding):
     text = json.dumps(document, indent=1, ensure_ascii=False).replace("\n", "\r\n")
     Path("e.json").write_bytes(text.encode(encoding))
     assert read_evidence("e.json") == read_evidence(document)
+
+
+def test_accents_line_endings_and_subclasses_do_not_make_another_assertion():
+    Word = enum.StrEnum("Word", {"KEY": "job.a", "DONE": "completed", "SOURCE": "ci"})
+    Time = type("Time", (datetime,), {})
+    made = assertion(
+        Word.KEY,
+        Word.DONE,
+        source=Word.SOURCE,
+        locator="run:1",
+        summary="cafe\u0301\r\nshut",
+        observed_at=Time.fromisoformat(NOON),
+    )
+    assert [made] == read_evidence(evidence(seen(summary="caf\u00e9\nshut")))[0]
+    assert (type(made.work_key), type(made.observed_at)) == (str, datetime)
+    with pytest.raises(InputError, match=r"observations\[0\].*not valid Unicode"):
+        read_evidence(evidence(seen(summary="\ud800")))
 
 
 @pytest.mark.parametrize(

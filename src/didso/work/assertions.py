@@ -13,12 +13,14 @@ from typing import Any
 import msgspec
 
 from didso.core import limits
+from didso.core.decoding import as_decoded
 from didso.core.errors import InputError, did_you_mean
 
 VERDICTS = ("completed", "superseded", "ambiguous")
 KEY_CHARACTERS = "A-Za-z0-9._:/@+=%~-"
 _KEY = re.compile(f"[{KEY_CHARACTERS}]{{1,{limits.WORK_KEY_CHARACTERS}}}")
 _NOT_OF_A_KEY = re.compile(f"[^{KEY_CHARACTERS}]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NAMED_UTC = re.compile(r" ?(?:UTC|GMT|Z)$")
 _EXAMPLE = "2026-03-02T08:00:00Z"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -75,7 +77,7 @@ def assertion(
         raise InputError(f"{shown(verdict)} is no verdict{did_you_mean(str(verdict), VERDICTS)}")
     words = (
         valid_key(key),
-        verdict,
+        str.__str__(verdict),
         valid_text(source, "source"),
         valid_text(locator, "locator"),
         valid_text(summary, "summary"),
@@ -90,7 +92,7 @@ def valid_key(text: object) -> str:
     if not isinstance(text, str):
         fault = "it is not text"
     elif _KEY.fullmatch(text):
-        return text
+        return str.__str__(text)  # of a subclass, the plain text
     elif odd := _NOT_OF_A_KEY.search(text):
         fault = f"it has {odd[0]!r}"
     else:
@@ -107,13 +109,11 @@ def valid_text(text: object, name: str) -> str:
         raise InputError(f"{name} must be text that is not empty, found {shown(text)}")
     if len(text) > limits.WORK_TEXT_CHARACTERS:
         raise InputError(f"{name} may have at most {limits.WORK_TEXT_CHARACTERS:,} characters")
-    if text.isascii():
-        return text
-    try:
-        # In an ASCII locale, a command line's UTF-8 arrives as surrogates.
-        return text.encode(errors="surrogateescape").decode()
-    except UnicodeError:
-        raise InputError(f"{name} is not valid Unicode: {shown(text)}") from None
+    # However a file was saved, its assertions must hash the same.
+    plain = as_decoded(str.__str__(text))
+    if not plain.isascii() and _SURROGATE.search(plain):
+        raise InputError(f"{name} is not valid Unicode: {shown(text)}")
+    return plain
 
 
 def valid_share(number: object, name: str) -> float:
@@ -136,7 +136,7 @@ def valid_time(given: object, name: str) -> datetime:
             f"another machine; add Z for UTC or an offset such as +02:00, as in {_EXAMPLE}"
         )
     try:
-        return at.astimezone(UTC)
+        return _EPOCH + microseconds(at) * _MICROSECOND
     except OverflowError:
         raise InputError(f"{name} {shown(str(given))} is outside the years 1 to 9999") from None
 
