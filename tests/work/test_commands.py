@@ -95,6 +95,11 @@ def test_a_store_must_be_readied_first(cli, store):
     assert [cli("work", *step, "--store", store)[0] for step in steps] == [0, 0, 0]
 
 
+def test_an_empty_store_option_is_not_the_default_store(cli):
+    cli("work", "init")
+    assert [cli("work", "check", "a", *option)[0] for option in ([], ["--store", ""])] == [0, 1]
+
+
 def test_an_import_is_all_or_nothing(cli, store):
     saved("e.json", evidence(seen(), seen("job.b", at="2026-03-02T12:00")))
     code, printed = cli("work", "import", "e.json", "--store", store)

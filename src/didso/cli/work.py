@@ -51,6 +51,8 @@ def _on_store(function: Callable[..., int | None]) -> Callable[..., int | None]:
     )
     @functools.wraps(function)
     def run(form: str, as_json: bool, config: str | None, store: str | None, **rest: Any) -> Any:
+        if store == "":  # An unset shell variable must not pick the default store.
+            raise click.BadParameter("it is empty", param_hint="--store")
         with Work(store_path(store, config)) as work:
             return function(work, as_json or form == "json", **rest)
 
