@@ -18,6 +18,7 @@ lint: $(VENV)/.development
 
 bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.tau_airline
+	$(BIN)/python -m benchmarks.exactly_once
 	$(BIN)/python -m benchmarks.overhead
 	$(BIN)/python -m benchmarks.work
 

@@ -7,6 +7,7 @@ import didso
 import didso.testing
 
 PUBLIC = """
+ApprovalRequest work_key
 ABSENT Blocked Claim ClaimKind ClaimRules Contract ContractError Error Finding Gap Operation
 Outcome Run Runner StoreError Unverified Verdict Verifier check command directory each_row file
 find_claims git http is_narration json_file only_touches query read resource row_count rows same

@@ -25,16 +25,18 @@ if TYPE_CHECKING:
     from didso.core.decision import Decision
     from didso.core.errors import Blocked, ContractError, Error, Gap, StoreError, Unverified
     from didso.core.verdict import Finding, Verdict
+    from didso.gates.approval import ApprovalRequest
     from didso.guard.work import Work
     from didso.sources.source import ABSENT
     from didso.text.narration import is_narration
     from didso.verifier.operation import Operation
     from didso.verifier.run import Run
-    from didso.verifier.shortcuts import check, verified
+    from didso.verifier.shortcuts import check, verified, work_key
     from didso.verifier.verifier import Outcome, Verifier
 
 __all__ = [
     "ABSENT",
+    "ApprovalRequest",
     "Blocked",
     "Claim",
     "ClaimKind",
@@ -73,6 +75,7 @@ __all__ = [
     "same",
     "stored",
     "verified",
+    "work_key",
 ]
 
 # Loaded on first use, so that a command or a hook pays only for the parts that it needs.
@@ -86,11 +89,12 @@ _HOMES = {
     "core.errors": "Blocked ContractError Error Gap StoreError Unverified",
     "core.verdict": "Finding Verdict",
     "guard.work": "Work",
+    "gates.approval": "ApprovalRequest",
     "sources.source": "ABSENT",
     "text.narration": "is_narration",
     "verifier.operation": "Operation",
     "verifier.run": "Run",
-    "verifier.shortcuts": "check verified",
+    "verifier.shortcuts": "check verified work_key",
     "verifier.verifier": "Outcome Verifier",
 }
 

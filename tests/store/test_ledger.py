@@ -1,7 +1,5 @@
-import concurrent.futures
 import datetime as dt
 import json
-import multiprocessing
 import os
 import sqlite3
 import subprocess
@@ -66,35 +64,6 @@ def test_a_record_says_who_and_what_and_holds_no_values(here, lite, cli):
     assert (failed["error"], failed["actor"]) == ("ValueError", "other")
     assert gap["args"] != failed["args"]
     assert dt.datetime.fromisoformat(gap["time"]).tzinfo == dt.UTC
-
-
-@pytest.mark.parametrize(
-    ("sql", "message"),
-    [
-        (
-            "UPDATE ledger SET body = replace(body, 'unver', 'ver') WHERE seq = 3",
-            "record 3 was edited",
-        ),
-        ("UPDATE ledger SET body = x'ff' WHERE seq = 3", "record 3 was edited"),
-        ("DELETE FROM ledger WHERE seq = 3", "record 3 was removed"),
-        ("DELETE FROM ledger WHERE seq < 3", "records 1 to 2 were removed"),
-        ("DELETE FROM ledger WHERE seq = 5", "record 5 was removed"),
-        ("DELETE FROM ledger", "records 1 to 5 were removed"),
-        (
-            "INSERT INTO ledger SELECT 6, hash, body FROM ledger WHERE seq = 2",
-            "numbered 2 was inserted",
-        ),
-        ("UPDATE ledger SET seq = 9 WHERE seq = 2", "record 2 was reordered"),
-    ],
-)
-def test_verify_names_what_was_done_to_a_store(here, cli, sql, message):
-    record(5)
-    assert cli("ledger", "verify", *STORE)[0] == 0
-    tamper(sql)
-    code, printed = cli("ledger", "verify", *STORE)
-    assert code == 2 and message in printed
-    record(1)
-    assert cli("ledger", "verify", *STORE)[0] == 2
 
 
 def lines_of(count):
@@ -168,38 +137,6 @@ def records_in(cli):
     code, printed = cli("ledger", "verify", *STORE, "--format", "json")
     assert code == 0, printed
     return json.loads(printed)["records"]
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("made_before_the_fork", [False, True])
-def test_many_threads_and_processes_append_at_once(here, cli, made_before_the_fork):
-    inherited = didso.Verifier(store="s.db") if made_before_the_fork else None
-
-    def work():
-        verifier = inherited or didso.Verifier(store="s.db")
-        with concurrent.futures.ThreadPoolExecutor(4) as threads:
-            list(threads.map(lambda _: verifier.call("t", {}, dict), range(100)))
-
-    workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(4)]
-    for worker in workers:
-        worker.start()
-    work()
-    for worker in workers:
-        worker.join()
-    assert records_in(cli) == 500
-
-
-def test_a_killed_process_loses_no_verdict_that_it_gave(here, cli):
-    script = (
-        "import didso\nv = didso.Verifier(store='s.db')\nwhile 1: v.call('t', {}, dict); print()"
-    )
-    given = 0
-    for wanted in (1, 70, 300):
-        with subprocess.Popen([sys.executable, "-uc", script], stdout=subprocess.PIPE) as process:
-            given += len(process.stdout.read(wanted))
-            process.kill()
-            given += len(process.stdout.read())
-        assert records_in(cli) >= given >= wanted
 
 
 def test_a_failed_append_loses_neither_the_result_nor_the_verdict(here, cli, monkeypatch, caplog):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -33,12 +34,14 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def verifier_for(
-    contracts: Iterable[Contract], config: str | None, store: str | None, *, make_store: bool
+    contracts: Sequence[Contract], config: str | None, store: str | None, *, make_store: bool
 ) -> Verifier:
     """With only the sources that the contracts read, so that no other's variables are needed."""
     default = DEFAULT_STORE if make_store or os.path.exists(DEFAULT_STORE) else None
+    keyed = {repr(each): each for each in contracts if each._guards.work_key}
+    settings: dict[str, Any] = {"contracts": keyed, "mode": "enforce" if keyed else "monitor"}
     if (path := config_path(config)) is None:
-        return Verifier(store=store or default)
+        return Verifier(store=store or default, **settings)
     from didso.config.load import load
 
     loaded = load(path)
@@ -48,6 +51,7 @@ def verifier_for(
         store=store or loaded.store or default,
         actor=loaded.file.actor,
         authorisation=loaded.file.authorisation,
+        **settings,
     )
 
 

@@ -8,7 +8,7 @@ import stat
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -20,6 +20,9 @@ from didso.contracts.contract import Contract
 from didso.core import limits
 from didso.core.decoding import decode
 from didso.core.errors import ContractError, did_you_mean
+
+if TYPE_CHECKING:
+    from didso.gates.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,14 @@ class Config:
         """Its `profiles`, `requirements` and `claims`."""
         return runs.run_settings(self.file)
 
+    def policy(self) -> Policy | None:
+        """Its paths are relative to the file."""
+        if self.file.policy is None:
+            return None
+        from didso.gates.policy import Policy
+
+        return Policy([rule.given() for rule in self.file.policy], self.folder)
+
     def is_provided(self, name: str) -> bool:
         """Whether only a program can give this source."""
         return getattr(self.file.sources.get(name), "provided", False)
@@ -77,7 +88,10 @@ class Config:
 
     def verifier_settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments of a Verifier."""
-        named = {name: getattr(self.file, name) for name in ("mode", "actor", "authorisation")}
+        named = {
+            name: getattr(self.file, name)
+            for name in ("mode", "actor", "authorisation", "approver")
+        }
         sources = dict(overrides.get("sources") or {})
         for name in self.file.sources:
             given = sources.get(name, {})
@@ -89,6 +103,7 @@ class Config:
             **({} if "store" in overrides else {"store": self.store}),
             "claims": runs.claim_rules(self.file),
             "probes": self.probes,
+            "policy": self.policy(),
             **overrides,
             "profiles": self.file.profiles | dict(overrides.get("profiles") or {}),
             "requirements": self.file.requirements | dict(overrides.get("requirements") or {}),
@@ -116,6 +131,11 @@ def inspect(path: str | os.PathLike[str]) -> Config:
         problems = list(drop_faults(raw, schema.File))
         file = msgspec.convert(raw, schema.File)
     config = Config(path, file, {}, problems)
+    try:
+        config.policy()
+    except ContractError as error:
+        if not any(each.place.startswith("policy") for each in problems):
+            problems.append(Problem("policy", str(error)))
     for name, tool in file.tools.items():
         place = f"tools.{name}"
         try:
@@ -125,6 +145,12 @@ def inspect(path: str | os.PathLike[str]) -> Config:
             if not any(each.place.startswith(f"{place}.") for each in problems):
                 problems.append(Problem(place, str(error)))
             continue
+        for rule in contract._guards.follows:
+            if rule.tool not in file.tools:
+                hint = did_you_mean(rule.tool, file.tools)
+                problems.append(
+                    Problem(place, f"it follows {rule.tool!r}, which has no table{hint}")
+                )
         used = (read.source for read in (*contract.reads.values(), *contract.watch.values()))
         for source in dict.fromkeys(filter(None, used)):
             if source not in file.sources:

@@ -10,6 +10,7 @@ FORMAT = 1
 
 Names = str | list[str]
 Duration = Annotated[float | str, Meta(description="Seconds, or text such as 500ms, 5m or 3d.")]
+Risk = Literal["low", "medium", "high"]
 Positive = Annotated[int, Meta(gt=0)]
 Test = str | dict[str, Any]
 Tests = Annotated[
@@ -94,6 +95,38 @@ class Pending(Section):
     within: Duration
 
 
+class Cap(Section):
+    """At most this many calls, or this sum, for each run, actor or day."""
+
+    most: float | str
+    per: Names
+    sum: str | None = None
+    name: str | None = None
+
+
+class Follows(Section):
+    """Only after a verified call of a tool with the same arguments."""
+
+    tool: str
+    same: str | list[str] | dict[str, str] | None = None
+
+
+class Retry(Section):
+    """How many attempts a call has, and for how long a like call counts as the same one."""
+
+    attempts: Positive
+    within: Duration | None = None
+
+
+class Rule(Section):
+    """A decision for the actions that match, or with none, their risk."""
+
+    kind: Literal["file_read", "file_write", "shell", "network", "tool"] | None = None
+    pattern: str | None = None
+    decision: Literal["allow", "ask", "deny"] | None = None
+    risk: Risk | None = None
+
+
 class Tool(Section):
     """What a tool promises."""
 
@@ -113,6 +146,20 @@ class Tool(Section):
     pending: Pending | None = None
     says: str | list[str] | dict[str, Names] | None = None
     version: str | int | None = None
+    action: dict[Literal["file_read", "file_write", "shell", "network"], str] | None = None
+    risk: Risk | None = None
+    preconditions: Tests | None = None
+    target: Annotated[str, Meta(description="A read that must find exactly one.")] | None = None
+    known_ids: Names | None = None
+    caps: Cap | list[Cap] | None = None
+    follows: str | Follows | list[str | Follows] | None = None
+    confirm: bool | Duration | None = None
+    retry: int | Retry | None = None
+    work_key: str | None = None
+    done: Tests | None = None
+    at_most_once: bool = False
+    reuse_result: bool = False
+    lease: Duration | None = None
 
 
 class Runner(Section):
@@ -153,6 +200,8 @@ class File(Section):
     requirements: Annotated[dict[str, str], Meta(description="Expressions over a run.")] = {}
     probes: Annotated[list[str] | dict[str, str], Meta(description="Clauses for a run's end.")] = []
     claims: Claims | None = None
+    policy: list[Rule] | None = None
+    approver: Literal["terminal"] | None = None
 
 
 def json_schema() -> dict[str, Any]:

@@ -48,7 +48,7 @@ def contract_of(name: str, tool: schema.Tool, folder: str) -> Contract:
             settings["reads"][read] = _read(given, folder)
         except ContractError as error:
             raise ContractError(f"reads.{read}: {error}") from None
-    for key in settings.keys() & {"effect", "invariants"}:
+    for key in settings.keys() & {"effect", "invariants", "preconditions", "done"}:
         settings[key] = conditions_of(settings[key])
     return Contract(**settings, name=name, _folder=folder)
 

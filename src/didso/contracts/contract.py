@@ -14,6 +14,7 @@ from typing import Any
 from didso.contracts import clauses
 from didso.contracts.callables import CONDITION, compile_test, name_of
 from didso.contracts.checks import from_check
+from didso.contracts.guards import make_guards
 from didso.contracts.ready import one_new_row
 from didso.core.changes import Patterns, under
 from didso.core.conditions import Condition
@@ -50,6 +51,20 @@ class Contract(Terms):
         settle: float | str | timedelta = 0,
         pending: Mapping[str, Any] | None = None,
         says: Names | Mapping[str, Names] = (),
+        action: Mapping[str, Any] | None = None,
+        risk: str | None = None,
+        preconditions: Tests = (),
+        target: str | None = None,
+        known_ids: Names = (),
+        caps: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (),
+        follows: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] = (),
+        confirm: bool | float | str | timedelta = False,
+        retry: int | Mapping[str, Any] | None = None,
+        work_key: str | None = None,
+        done: Tests = (),
+        at_most_once: bool = False,
+        reuse_result: bool = False,
+        lease: float | str | timedelta = 60,
         name: str | None = None,
         version: str | int | None = None,
         _folder: str | None = None,
@@ -69,8 +84,28 @@ class Contract(Terms):
         if check is not None:
             own["the check"], condition = from_check(check, "the check")
             effects.append(condition)
-        if not effects:
+        self._guards = guards = make_guards(
+            action=action,
+            risk=risk,
+            preconditions=tuple(conditions(preconditions, "precondition")),
+            target=target,
+            known_ids=known_ids,
+            caps=caps,
+            follows=follows,
+            confirm=confirm,
+            retry=retry,
+            work_key=work_key,
+            done=tuple(conditions(done, "done")),
+            at_most_once=at_most_once,
+            reuse_result=reuse_result,
+            lease=lease,
+        )
+        if not effects and not (guards.refuses or guards.action or guards.risk):
             raise ContractError("a contract needs `effect`, `expect`, `creates` or `check`")
+        if not effects and (invariants or watch or pending or may_change is not None):
+            raise ContractError("invariants, may_change, watch and pending need an effect too")
+        if not effects and work_key is not None and not at_most_once:
+            raise ContractError("a work key needs an effect to read back, or `at_most_once`")
         watched = {table: _watch(table, _listed(ignore)) for table in _listed(watch)}
         ignored = [each for each in _listed(ignore) if each.rpartition(".")[0] not in watched]
         allowed = None if may_change is None else _patterns(may_change, named, "may_change")
@@ -108,6 +143,9 @@ class Contract(Terms):
         """All that its reads and conditions are known to refer to."""
         found = [reference for read in self.reads.values() for reference in read._references]
         found += [reference for each in self._conditions() for reference in each.references]
+        found += self._guards.references
+        if self._guards.target is not None:
+            found.append(Reference("before", (self._guards.target,)))
         return tuple(dict.fromkeys(found))
 
     @cached_property
@@ -161,7 +199,7 @@ class Contract(Terms):
                     f"read {path[0]!r} has no before-state, since it is made only after the call; "
                     "locate it by the arguments"
                 )
-        if all(map(is_blind, self.effect)):
+        if self.effect and all(map(is_blind, self.effect)):
             raise ContractError(
                 "the effect reads nothing from `after`, so it would take the tool's word"
             )

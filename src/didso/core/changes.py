@@ -90,8 +90,8 @@ def pair_rows(before: Observation, after: Observation, skip: Patterns = ()) -> l
 def _pair_by_likeness(old_rows: list[Any], new_rows: list[Any], skip: Patterns) -> list[Pair]:
     waiting: dict[str, list[Any]] = defaultdict(list)
     for row in old_rows:
-        waiting[_canonical(row, skip)].append(row)
-    twins = [waiting.get(_canonical(row, skip)) for row in new_rows]
+        waiting[canonical(row, skip)].append(row)
+    twins = [waiting.get(canonical(row, skip)) for row in new_rows]
     olds = [same.pop() if same else None for same in twins]
     left = [row for same in waiting.values() for row in same]
     open_places = [place for place, old in enumerate(olds) if old is None]
@@ -110,12 +110,13 @@ def _pair_by_likeness(old_rows: list[Any], new_rows: list[Any], skip: Patterns) 
     return pairs + [Pair(old, None, "a row") for old in left if old is not None]
 
 
-def _canonical(value: Any, skip: Patterns) -> str:
+def canonical(value: Any, skip: Patterns) -> str:
+    """One text for equal data, leaving out the paths under `skip`."""
     if isinstance(value, dict):
         kept = ((key, under(skip, key)) for key in sorted(value, key=str))
-        return repr([(k, _canonical(value[k], rest)) for k, rest in kept if () not in rest])
+        return repr([(k, canonical(value[k], rest)) for k, rest in kept if () not in rest])
     if isinstance(value, list):
-        return repr([_canonical(item, skip) for item in value])
+        return repr([canonical(item, skip) for item in value])
     return repr(value)
 
 

@@ -8,7 +8,7 @@ _MEANINGS = {
     "source_unreadable": "The system could not be read, which says nothing about the effect.",
     "action_failed": "The tool failed, and nothing that was read changed.",
     "applied_despite_failure": "The tool failed, yet its effect took place, in whole or in part.",
-    "outcome_unknown": "The tool failed, and what it left behind is not known.",
+    "outcome_unknown": "A call failed or never finished, and what it left behind is not known.",
     "pending": "The system has accepted the work and has not finished it yet.",
     "concurrent_change": "The state is not as promised, but another writer changed it too.",
     "effect_missing": "The promised effect is not there.",
@@ -18,6 +18,14 @@ _MEANINGS = {
     "unchanged": "The call had to change something, and no change was seen.",
     "already_held": "Weak: the effect holds, but it held before the call too.",
     "no_baseline": "Weak: the effect holds now, but there is no earlier state to compare with.",
+    "denied": "It is not allowed.",
+    "needs_approval": "It needs an approval, and has none.",
+    "precondition": "Something that must be true first is not.",
+    "ambiguous_target": "It is not clear which record is meant.",
+    "not_confirmed": "A person has not confirmed this call on this state.",
+    "already_done": "The work is done already.",
+    "in_flight": "The work is being done by another call.",
+    "conflicting_evidence": "The evidence on whether the work is done is unclear.",
     "effect_present": "The promised effect is there, and was not there before.",
     # Runs.
     "complete": "Every requirement is met, and all that was checked holds.",
@@ -62,6 +70,7 @@ _ADVICE = {
     "blocked": "The tool did not run. Do not report this as done.",
     "unverified": "It is unconfirmed: do not report it as done, and do not repeat it unchecked.",
     "action_failed": "Do not report this as done.",
+    "already_done": "The tool did not run, and need not: do not call it again for this.",
     "incomplete": "Do what is missing, or tell the user that it is not done.",
 }
 

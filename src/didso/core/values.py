@@ -177,6 +177,16 @@ def _field_names(kind: type) -> Iterable[str] | None:
     return None
 
 
+def built_in(value: Any) -> Any:
+    """Plain data in Python's own types again, for code that is not ours."""
+    if isinstance(value, dict):
+        return {key: built_in(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [built_in(item) for item in value]
+    kind = next((kind for kind in (str, float, Decimal) if isinstance(value, kind)), None)
+    return value if kind is None else kind(value)
+
+
 def dig(value: Any, key: Any) -> Any:
     """`value`'s part called `key`: a key, an index, an attribute, or a key of JSON text."""
     if isinstance(value, (dict, Mapping)):

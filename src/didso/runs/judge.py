@@ -10,6 +10,7 @@ from didso.core.conditions import ask
 from didso.core.events import ToolCall, UserMessage
 from didso.core.reasons import meaning
 from didso.core.verdict import Finding, Verdict, weakest, worst
+from didso.runs.defiance import defiance
 from didso.runs.record import RunRecord
 from didso.runs.requirements import ALWAYS, REQUIREMENTS
 from didso.runs.rules import RunRules
@@ -31,7 +32,15 @@ def judge_run(record: RunRecord, rules: RunRules) -> Verdict:
     requirements = [_requirement(name, record, rules, judge) for name in needed]
     probes = [probe_finding(each, claims_success=stance == "success") for each in record.probes]
     claims = map(_claim, reply.claims)
-    findings = (*calls, *requirements, *probes, *claims, *record.faults, *reply.warnings)
+    findings = (
+        *calls,
+        *defiance(record.events),
+        *requirements,
+        *probes,
+        *claims,
+        *record.faults,
+        *reply.warnings,
+    )
 
     deciding = [each for each in findings if each.severity == "error"]
     checked = [each for each in deciding if each.name not in ALWAYS]
@@ -57,7 +66,11 @@ def first_broken(calls: Sequence[ToolCall]) -> ToolCall | None:
 
 def _is_broken(call: ToolCall) -> bool:
     verdict = call.verdict
-    return verdict is not None and not verdict.ok and verdict.reason != "never_checked"
+    return (
+        verdict is not None
+        and not verdict.ok
+        and verdict.reason not in ("never_checked", "already_done")
+    )
 
 
 def _calls(calls: Sequence[ToolCall], *, admitted: bool) -> Iterator[Finding]:
@@ -76,7 +89,7 @@ def _calls(calls: Sequence[ToolCall], *, admitted: bool) -> Iterator[Finding]:
             seen="; ".join(filter(None, (each.seen for each in wrong))) or meaning(verdict.reason),
             hint=f"{meaning(verdict.reason)} {names}".strip(),
         )
-        if verdict.reason == "never_checked":
+        if verdict.reason in ("never_checked", "already_done"):
             yield replace(finding, severity="info")
         elif place in mended:
             yield replace(finding, severity="warning", seen=f"{finding.seen} (mended later)")

@@ -19,6 +19,8 @@ from didso.runs.rules import RunRules
 if TYPE_CHECKING:
     from didso.store.ledger import Ledger
 
+RUN_ID = r"\w[\w-]{0,63}"
+
 
 @dataclass(frozen=True)
 class Replayed:
@@ -89,7 +91,7 @@ def load(ledger: Ledger | None, place: str) -> RunRecord:
 
 def export(record: RunRecord, folder: str | os.PathLike[str]) -> str:
     """Write a run as `ID.json`, which only its owner can read, and give the path."""
-    if not re.fullmatch(r"\w{1,64}", record.id):
+    if not re.fullmatch(RUN_ID, record.id):
         raise InputError(f"{record.id!r} is not the id of a run")
     os.makedirs(folder, 0o700, exist_ok=True)
     handle, temporary = tempfile.mkstemp(dir=folder, prefix=".run-")

@@ -6,11 +6,11 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from typing import Any
 
 from didso.core.errors import ContractError
 from didso.core.reads import Observation, Request
+from didso.core.values import built_in
 from didso.sources.source import Caps, Source, Unreadable, weigh
 from didso.sources.steps import Call
 
@@ -56,7 +56,7 @@ class Own(Source):
 
     def _bound(self, request: Request) -> Callable[[], Any]:
         # Drivers that dispatch on the exact type don't know our subclasses.
-        key = {name: _built_in(value) for name, _, value in request.filters}
+        key = {name: built_in(value) for name, _, value in request.filters}
         return functools.partial(self._read, **key)
 
     @staticmethod
@@ -65,15 +65,6 @@ class Own(Source):
             # A swallowed error returns None too.
             raise Unreadable("`read` returned None; return didso.ABSENT for what is not there")
         return data
-
-
-def _built_in(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _built_in(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_built_in(item) for item in value]
-    kind = next((kind for kind in (str, float, Decimal) if isinstance(value, kind)), None)
-    return value if kind is None else kind(value)
 
 
 def _within(seconds: float, function: Callable[[], Any]) -> Any:

@@ -133,6 +133,11 @@ def _parser() -> Parser:
     return parser
 
 
+def syntax_tree(command: str) -> Node:
+    """The root of tree-sitter's parse."""
+    return _parser().parse(command.encode(errors="replace")).root_node
+
+
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
@@ -152,7 +157,7 @@ class _Reader:
             return []
         if _PLAIN.fullmatch(command) and command.partition(" ")[0] not in _KEYWORDS:
             return [_Item(";", self._unit(Step(tuple(command.split())), depth))]
-        root = _parser().parse(command.encode(errors="replace")).root_node
+        root = syntax_tree(command)
         self.complete &= not root.has_error
         return self._items(root.children, depth)
 
@@ -197,7 +202,7 @@ class _Reader:
             elif kind == "subshell":
                 return _Group(self._items(child.children, depth + 1), True, True), []
             else:
-                word = _word(child)
+                word = word_of(child)
                 (environment if kind == "variable_assignment" else words).append(word)
                 if kind != "raw_string" and ("$(" in word or "`" in word or "<(" in word):
                     inner.append(child)
@@ -234,7 +239,7 @@ class _Reader:
             ]
         descriptor = _text(children[0]) if children[0].type == "file_descriptor" else "1"
         operator = next((each.type for each in children if not each.is_named), "")
-        targets = [_word(each) for each in node.children_by_field_name("destination")]
+        targets = [word_of(each) for each in node.children_by_field_name("destination")]
         if targets and ">" in operator and not (operator == ">&" and targets[0].isdigit()):
             for step in steps:
                 step.discarded |= descriptor == "1"
@@ -257,10 +262,11 @@ def _outputs(unit: Step | _Group) -> list[Step]:
     return [step for each in shown for step in _outputs(each)]
 
 
-def _word(node: Node) -> str:
+def word_of(node: Node) -> str:
+    """A word without its quotes."""
     kind = node.type
     if kind in ("command_name", "concatenation", "variable_assignment"):
-        return "".join([_word(child) for child in node.children])
+        return "".join([word_of(child) for child in node.children])
     text = _text(node)
     if kind == "raw_string":
         return text[1:-1]

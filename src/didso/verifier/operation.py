@@ -25,6 +25,7 @@ from didso.verifier.settling import settle, with_reads
 from didso.verifier.shared import Shared, log
 
 if TYPE_CHECKING:
+    from didso.verifier.passage import Passage
     from didso.verifier.run import Run
 
 current_run: ContextVar[Run | None] = ContextVar("didso run", default=None)
@@ -54,10 +55,12 @@ class Operation:
         contract: Contract | None,
         actor: str | None = None,
         authorisation: str | None = None,
+        call_id: str | None = None,
     ) -> None:
         self.id = os.urandom(12).hex()
         self.tool = tool
         self.result: Any = None
+        self.work_key: str | None = None
         self.verdict = _OPEN
         """`unverified` and `pending` until the call has been judged."""
         self._shared, self._contract = shared, contract
@@ -73,6 +76,10 @@ class Operation:
         self._within: tuple[int, ...] = ()
         self._cell = last.own_cell()
         self._run: Run | None = None
+        self._call_id = call_id
+        self._passage: Passage | None = None
+        self._first_result: list[Any] = []
+        """What stands in for the result of work that is done already."""
 
     def finish(self, result: Any = None) -> Verdict:
         """The tool returned: read again, judge and record. In enforce mode this may raise."""
@@ -101,32 +108,50 @@ class Operation:
         self._cell.put(shared, None)
         if baseline and (run := current_run.get()) is not None and run._began(self):
             self._run = run
+        gates, passage = shared.gates, None
+        if gates and baseline and (gates.policy or (contract and contract._guards.refuses)):
+            from didso.verifier.passage import Passage
+
+            passage = self._passage = Passage(gates, self)
         try:
             self._args = copy_arguments(bound, contract._references if contract else ())
-            if contract is None:
-                return
             if bound.error:
                 self._errors = (("arguments", bound.error),)
-                return
-            given = copy_as_given(bound.values) if "the check" in contract.reads else None
-            self._reader = reader = Reader(contract, shared.sources, self._args, given)
-            if not baseline:
-                return
-            if outer := enclosing.get():
-                self._within = tuple(op._began for op in outer if op._shared is shared)
-            self._began = shared.overlaps.enter(reader, self._within)
-            yield from reader.read_before()
+            elif passage is not None:
+                yield from passage.before_reading(self)
+            if contract is not None and not self._errors and not (passage and passage.stopped):
+                given = copy_as_given(bound.values) if "the check" in contract.reads else None
+                self._reader = Reader(contract, shared.sources, self._args, given)
+            if baseline and self._reader is not None:
+                if outer := enclosing.get():
+                    self._within = tuple(op._began for op in outer if op._shared is shared)
+                self._began = shared.overlaps.enter(self._reader, self._within)
+                yield from self._reader.read_before()
+            if passage is not None and not self._errors and not self._is_blind():
+                yield from passage.after_reading(self)
         except Exception as error:
             self._own_failure(error)
-            return
         except BaseException as error:
             self._interrupted(error)
             raise
-        if shared.mode != "monitor" and reader.blind:
-            case = with_reads(contract, reader, Case(self.tool, self._args))
-            self._open.acquire()
-            yield from self._conclude(refused(contract, case), 0.0)
-            raise Blocked(self.verdict)
+        if passage is not None and self._errors:
+            passage.fault(self._errors[0][1])
+        if passage is not None and passage.stopped:
+            verdict = passage.refusal(self)
+        elif contract is not None and self._reader is not None and self._is_blind():
+            verdict = refused(
+                contract, with_reads(contract, self._reader, Case(self.tool, self._args))
+            )
+        else:
+            return
+        self._open.acquire()
+        yield from self._conclude(verdict, 0.0)
+        self._first_result = passage.first_result() if passage and passage.stopped else []
+        raise Blocked(self.verdict, *self._first_result)
+
+    def _is_blind(self) -> bool:
+        """Whether an unreadable before-state keeps the tool from running."""
+        return self._shared.mode != "monitor" and self._reader is not None and self._reader.blind
 
     def _end(self, result: Any, error: BaseException | None) -> Steps[Verdict]:
         if not self._open.acquire(blocking=False):
@@ -142,7 +167,7 @@ class Operation:
         shared, contract = self._shared, self._contract
         verdict, waited = None, 0.0
         try:
-            if contract is None:
+            if contract is None or not contract.effect:
                 verdict = unchecked(self.tool)
             elif self._reader is not None:
                 error = self._undone_by if self._error is None else self._error
@@ -206,10 +231,17 @@ class Operation:
         shared = self._shared
         if self._began and self._reader is not None:
             shared.overlaps.leave(self._began, self._reader)
+        if (passage := self._passage) is not None:
+            verdict = replace(verdict, findings=(*verdict.findings, *passage.warnings()))
+            if passage.once is not None:
+                passage.once.stop()
         try:
-            if shared.ledger is not None:
+            gates = shared.gates
+            if gates and (passage or (verdict.ok and self.tool in gates.awaited)):
+                verdict = yield Write(lambda: self._settle(verdict, waited))
+            elif shared.ledger is not None:
                 yield Write(lambda: self._record(verdict, waited))
-            elif verdict.reason == "pending":
+            if shared.ledger is None and verdict.reason == "pending":
                 verdict = _unrecorded(verdict, "with no store, it can never be checked again")
         except Exception as error:
             log.error("could not record %s: %s", verdict, describe(error))
@@ -221,17 +253,44 @@ class Operation:
                 self._run._ended(self)
             shared.announce(verdict)
 
-    def _record(self, verdict: Verdict, waited: float) -> None:
-        shared, contract, ledger = self._shared, self._contract, self._shared.ledger
-        assert ledger is not None
-        ruling = verdict._account if isinstance(verdict._account, Ruling) else None
-        record = {
+    def _settle(self, verdict: Verdict, waited: float) -> Verdict:
+        """Record the verdict, and with it what the gates must remember of it."""
+        gates, passage = self._shared.gates, self._passage
+        assert gates is not None
+        leased = bool(passage and passage.once and passage.once.held)
+        with gates.ledger().database.transaction(durable=leased):
+            if passage is not None and (warning := passage.settle(self, verdict)) is not None:
+                verdict = replace(verdict, findings=(*verdict.findings, warning))
+            if verdict.ok:
+                gates.note_verified(self.tool, self._args)
+            if self._shared.ledger is not None:
+                self._record(verdict, waited)
+        return verdict
+
+    def _ending(self) -> str:
+        """Whether the tool "raised", "refused" by its answer, or "succeeded"."""
+        if self._error is not None or self._undone_by is not None or self._contract is None:
+            return "raised"
+        case = self._case(self._contract)
+        return "raised" if case.errors else "refused" if case.failure else "succeeded"
+
+    def _identity(self) -> dict[str, Any]:
+        """How each of its ledger records begins."""
+        return {
             "operation": self.id,
             "run": self._run and self._run.id,
             "tool": self.tool,
             "actor": self._who[0],
             "authorisation": self._who[1],
-            "mode": shared.mode,
+            "mode": self._shared.mode,
+        }
+
+    def _record(self, verdict: Verdict, waited: float) -> None:
+        shared, contract, ledger = self._shared, self._contract, self._shared.ledger
+        assert ledger is not None
+        ruling = verdict._account if isinstance(verdict._account, Ruling) else None
+        record = {
+            **self._identity(),
             "contract": contract
             and {"name": contract.name or self.tool, "version": contract.version},
             **records.verdict_fields(verdict),
@@ -241,12 +300,16 @@ class Operation:
             "error": None if self._error is None else type(self._error).__name__,
             "settle": waited and round(waited, 6),
         }
+        if self._passage is not None and verdict.status == "blocked":
+            record["decisions"] = records.decisions(self._passage.decisions)
         if shared.rechecks and self._reader:
             record["targets"] = records.targets(ledger, self._reader.requests)
         if verdict.reason == "pending" and contract and ruling and self._reader:
             from didso.verifier.recheck import hold
 
-            hold(shared, contract, ruling.case, self._reader.folder, record)
+            once = self._passage and self._passage.once
+            leased = once.key if once and once.held else None
+            hold(shared, contract, ruling.case, self._reader.folder, record, leased)
         else:
             ledger.append("verdict", shared.clock.now(), record)
 

@@ -29,7 +29,9 @@ def _reads(contract: Contract) -> dict[str, str]:
     return {name: str(read) for name, read in contract.reads.items()}
 
 
-def hold(shared: Shared, contract: Contract, case: Case, folder: str, record: Any) -> None:
+def hold(
+    shared: Shared, contract: Contract, case: Case, folder: str, record: Any, leased: str | None
+) -> None:
     """Record a pending verdict, with what `recheck` will need."""
     assert shared.ledger is not None and contract.pending is not None
     now = shared.clock.now()
@@ -38,6 +40,7 @@ def hold(shared: Shared, contract: Contract, case: Case, folder: str, record: An
         "deadline": now + contract.pending.within,
         "reads": _reads(contract),
         "folder": folder,
+        "leased": leased,
         "args": case.args,
         "result": copy_result(case.result, contract._references),
         "before": {name: seen._asdict() for name, seen in case.before.items()},
@@ -51,6 +54,8 @@ def recheck(shared: Shared, contracts: Mapping[str, Contract]) -> Iterator[Verdi
     ledger = shared.ledger
     if ledger is None:
         raise StoreError("pending calls are kept in a store, and this Verifier has none")
+    if shared.gates is not None:
+        shared.gates.ledger()
     for operation in operations.held(ledger):
         try:
             first, state = operations.state_of(ledger, operation)
@@ -77,8 +82,15 @@ def recheck(shared: Shared, contracts: Mapping[str, Contract]) -> Iterator[Verdi
                 "settle": round(shared.clock.now() - float(state["began"]), 6),
                 "follows": operation.seq,
             }
-            if not operations.release(ledger, shared.clock.now(), record):
-                continue
+            with ledger.database.transaction(durable=bool(state.get("leased"))):
+                if not operations.release(ledger, shared.clock.now(), record):
+                    continue
+                if state.get("leased"):
+                    from didso.verifier.once import settle_pending
+
+                    settle_pending(ledger, state["leased"], operation.id, verdict)
+                if verdict.ok and shared.gates is not None:
+                    shared.gates.note_verified(operation.tool, state["args"])
             shared.announce(verdict)
         yield verdict
 

@@ -12,6 +12,7 @@ from didso.core.verdict import Verdict
 from didso.verifier.overlap import key_of, place_of
 
 if TYPE_CHECKING:
+    from didso.core.decision import Decision
     from didso.store.ledger import Ledger
 
 # A document's keys can be data, such as ids and addresses. Only plain words are kept.
@@ -30,6 +31,11 @@ def verdict_fields(verdict: Verdict) -> dict[str, Any]:
             for f in verdict.findings
         ],
     }
+
+
+def decisions(made: Iterable[Decision]) -> list[dict[str, str]]:
+    """Without their messages, which may hold values."""
+    return [{"gate": each.gate, "state": each.state, "reason": each.reason} for each in made]
 
 
 def changed(changes: Iterable[Change]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Sequence
 from contextvars import Token
@@ -11,6 +12,7 @@ from typing import Any, Self
 
 from didso.claims import Claim, ClaimJudge
 from didso.core import events, limits
+from didso.core.decision import Decision
 from didso.core.decoding import decode
 from didso.core.errors import Error, InputError, describe
 from didso.core.events import Event, Outcome, ToolCall
@@ -18,6 +20,7 @@ from didso.core.failure import reported_failure
 from didso.core.values import NOT_DATA, passed, plain
 from didso.core.verdict import Finding, Verdict
 from didso.runs import replay
+from didso.runs.defiance import BY_POLICY
 from didso.runs.judge import first_broken, judge_run
 from didso.runs.record import RunRecord, as_data, dumps, redacted
 from didso.runs.rules import RunRules
@@ -43,9 +46,12 @@ class Run:
         profile: str | None,
         requires: Sequence[str],
         model_calls: bool,
+        id: str | None = None,
     ) -> None:
         rules.resolve(profile, requires)
-        self.id = os.urandom(12).hex()
+        if id is not None and not re.fullmatch(replay.RUN_ID, id):
+            raise InputError(f"a run's id is up to 64 letters, digits, _ and -, not {id!r}")
+        self.id = id or os.urandom(12).hex()
         self.verdict: Verdict | None = None
         """None until the run has finished, or its block has ended."""
         self._shared, self._rules, self._probes = shared, rules, probes
@@ -82,6 +88,34 @@ class Run:
         """The requirements that the finished run did not meet."""
         findings = () if self.verdict is None else self.verdict.findings
         return [each.name for each in findings if each.reason == "incomplete"]
+
+    def check_policy(self, kind: str, target: Any, *, risk: str | None = None) -> Decision:
+        """May the agent do this? For actions that didso does not wrap. It may ask the approver."""
+        return steps.run(self._check_policy(kind, target, risk))
+
+    async def acheck_policy(self, kind: str, target: Any, *, risk: str | None = None) -> Decision:
+        """`check_policy`, without blocking the event loop."""
+        return await steps.arun(self._check_policy(kind, target, risk))
+
+    def _check_policy(self, kind: str, target: Any, risk: str | None) -> Steps[Decision]:
+        shared = self._shared
+        if shared.gates is None or shared.gates.policy is None:
+            raise InputError("this run's Verifier has no `policy` to check against")
+        fields = {"run": self.id, "action": kind, "actor": shared.actor, "mode": shared.mode}
+        ruled, decision = yield from shared.gates.check_policy(kind, plain(target), risk, fields)
+        self._ruled(ruled.kind, ruled.target, bool(decision))
+        return decision
+
+    def _ruled(self, kind: str, target: str, granted: bool) -> None:
+        with self._lock:
+            self._append(events.Approval(f"{kind} {target}", granted, BY_POLICY))
+
+    def _so_far(self) -> list[Event]:
+        return [events.UserMessage(self._goal), *self._events]
+
+    def record_user_message(self, text: str) -> None:
+        """The user said more than the goal."""
+        self._add(events.UserMessage(_text(text, "text")))
 
     def record_file_read(self, path: Path, content: str | bytes = "") -> None:
         """A file was read. A reply is grounded only in content that is given."""

@@ -14,6 +14,7 @@ from didso.verifier.overlap import Overlaps
 
 if TYPE_CHECKING:
     from didso.store.ledger import Ledger
+    from didso.verifier.gatekeeper import Gatekeeper
 
 Mode = Literal["monitor", "enforce", "correct"]
 MODES = ("monitor", "enforce", "correct")
@@ -34,6 +35,7 @@ class Shared:
     listeners: tuple[Listener, ...]
     clock: Clock
     overlaps: Overlaps = field(default_factory=Overlaps)
+    gates: Gatekeeper | None = None
     rechecks: bool = False
     """Some contract may leave a call pending, so records say where each call read."""
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from didso.contracts.contract import as_contract
 from didso.core.verdict import Verdict
+from didso.verifier.operation import enclosing
 from didso.verifier.shared import Listener, Mode
 from didso.verifier.verifier import F, Promise, Verifier
 
@@ -21,6 +22,7 @@ def verified(
     actor: str | None = None,
     authorisation: str | None = None,
     on_verdict: Listener | Iterable[Listener] = (),
+    approver: Any = None,
     name: str | None = None,
     **settings: Any,
 ) -> Callable[[F], F]:
@@ -36,6 +38,8 @@ def verified(
         actor=actor,
         authorisation=authorisation,
         on_verdict=on_verdict,
+        approver=approver,
+        contracts={"": made},
     )
     return verifier.verified(made, name=name)
 
@@ -44,3 +48,8 @@ def check(clause: str | Sequence[str], /, **values: Any) -> Verdict:
     """Whether clauses hold now. `values` fill their placeholders."""
     with Verifier() as verifier:
         return verifier.check(clause, **values)
+
+
+def work_key() -> str | None:
+    """Inside a tool, its call's work key: something to send as an idempotency key."""
+    return next((op.work_key for op in reversed(enclosing.get()) if op.work_key), None)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from didso.contracts.contract import Contract, as_contract
 from didso.core.errors import ContractError, InputError, StoreError, did_you_mean
@@ -23,12 +24,15 @@ from didso.verifier.shared import MODES, Listener, Mode, Shared, log
 
 if TYPE_CHECKING:
     from didso.claims import ClaimRules
+    from didso.gates.approval import ApprovalRequest
     from didso.runs.replay import Replayed
     from didso.runs.rules import Requirement, RunRules
     from didso.store.ledger import Ledger
+    from didso.verifier.gatekeeper import Gatekeeper
     from didso.verifier.probes import Probes
     from didso.verifier.run import Run
 
+_making_gates = threading.Lock()
 F = TypeVar("F", bound=Callable[..., Any])
 Promise = Contract | str | Sequence[str]
 """A Contract, or one or several clauses."""
@@ -68,6 +72,8 @@ class Verifier:
         requirements: Mapping[str, Requirement] | None = None,
         probes: Probes = (),
         claims: ClaimRules | None = None,
+        policy: Sequence[Mapping[str, Any]] | None = None,
+        approver: Callable[[ApprovalRequest], Any] | Literal["terminal"] | None = None,
     ) -> None:
         if mode not in MODES:
             raise ContractError(f"there is no mode {mode!r}{did_you_mean(str(mode), MODES)}")
@@ -80,14 +86,23 @@ class Verifier:
         self._contracts: dict[str, Contract] = {}
         self._wrapped: dict[str, Contract] = {}
         for name, given in (contracts or {}).items():
-            self._contracts[name] = self._usable(name, as_contract(given))
+            self._contracts[name] = self._usable(name, as_contract(given), gated=False)
         self._probes = probing.named(probes, self._shared)
         self._run_rules: RunRules | None = None
         if profiles or requirements or claims is not None:
             from didso.runs.rules import RunRules
 
             self._run_rules = RunRules(profiles, requirements, claims)
-        self._shared.ledger = None if store is None else _open_ledger(store)
+        keyed = any(each._guards.work_key for each in self._contracts.values())
+        self._shared.ledger = None if store is None else _open_ledger(store, create=not keyed)
+        if policy is not None or approver is not None:
+            from didso.verifier.gatekeeper import Gatekeeper
+
+            self._shared.gates = Gatekeeper(self._shared, policy, approver)
+        for name, contract in self._contracts.items():
+            self._usable(name, contract)
+        if keyed:
+            self._gates().require_work_store(patient=True)
         last.own_cell()
 
     @classmethod
@@ -112,6 +127,8 @@ class Verifier:
         if found is not None:
             if signature.names is not None:
                 found._require_arguments(signature.names, tool)
+            if found._guards.work_key is not None:
+                self._gates().require_work_store(patient=True)
             self._wrapped[tool] = found
         last.own_cell()
         new = functools.partial(Operation, self._shared, tool, found)
@@ -155,9 +172,10 @@ class Verifier:
         *,
         actor: str | None = None,
         authorisation: str | None = None,
+        call_id: str | None = None,
     ) -> Operation:
         """Read the before-state of a call that you will make yourself. May raise Blocked."""
-        op = self._operation(name, args, contract, actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation, call_id)
         steps.run(op._begin(Bound(args)))
         return op
 
@@ -169,9 +187,10 @@ class Verifier:
         *,
         actor: str | None = None,
         authorisation: str | None = None,
+        call_id: str | None = None,
     ) -> Operation:
         """`begin`, without blocking the event loop."""
-        op = self._operation(name, args, contract, actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation, call_id)
         await steps.arun(op._begin(Bound(args)))
         return op
 
@@ -184,9 +203,10 @@ class Verifier:
         *,
         actor: str | None = None,
         authorisation: str | None = None,
+        call_id: str | None = None,
     ) -> Outcome:
         """Call `function(**args)`, verified."""
-        op = self._operation(name, args, contract, actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation, call_id)
         bound = Signature(function).bind((), args)
         return Outcome(wrappers.run_call(op, bound, lambda: function(**args)), op)
 
@@ -199,9 +219,10 @@ class Verifier:
         *,
         actor: str | None = None,
         authorisation: str | None = None,
+        call_id: str | None = None,
     ) -> Outcome:
         """`call`, awaiting the function if it is async."""
-        op = self._operation(name, args, contract, actor, authorisation)
+        op = self._operation(name, args, contract, actor, authorisation, call_id)
         bound = Signature(function).bind((), args)
         return Outcome(await wrappers.arun_call(op, bound, lambda: function(**args)), op)
 
@@ -221,6 +242,7 @@ class Verifier:
         *,
         requires: str | Sequence[str] = (),
         model_calls: bool = False,
+        id: str | None = None,
     ) -> Run:
         """One task, for `with` or `async with`. `requires` names more requirements."""
         from didso.runs.rules import RunRules
@@ -228,7 +250,7 @@ class Verifier:
 
         more = (requires,) if isinstance(requires, str) else tuple(requires)
         rules = self._run_rules or RunRules()
-        return Run(self._shared, rules, self._probes, goal, profile, more, model_calls)
+        return Run(self._shared, rules, self._probes, goal, profile, more, model_calls, id)
 
     def replay(
         self, source: str | os.PathLike[str] | None = None, *, profile: str | None = None
@@ -250,6 +272,10 @@ class Verifier:
         from didso.verifier.recheck import recheck
 
         return list(recheck(self._shared, self._contracts | self._wrapped))
+
+    def approve(self, token: str, *, by: str = "") -> None:
+        """Approve, later or from another process, the call that an ApprovalRequest asked about."""
+        self._gates().grant(token, by)
 
     def close(self) -> None:
         """Close idle connections and the store. A later call opens them again."""
@@ -277,7 +303,17 @@ class Verifier:
             return self._contracts.get(name)
         return self._usable(name, as_contract(given))
 
-    def _usable(self, name: str, contract: Contract) -> Contract:
+    def _gates(self) -> Gatekeeper:
+        with _making_gates:
+            if self._shared.gates is None:
+                from didso.verifier.gatekeeper import Gatekeeper
+
+                self._shared.gates = Gatekeeper(self._shared)
+        return self._shared.gates
+
+    def _usable(self, name: str, contract: Contract, *, gated: bool = True) -> Contract:
+        if gated and contract._guards.refuses:
+            self._gates().learn(contract)
         try:
             for read in (*contract.reads.values(), *contract.watch.values()):
                 self._shared.sources.find(read)
@@ -294,16 +330,18 @@ def _name_of(function: Any) -> str:
     return getattr(named, "__name__", type(named).__name__)
 
 
-def _open_ledger(path: str | os.PathLike[str]) -> Ledger:
+def _open_ledger(path: str | os.PathLike[str], *, create: bool) -> Ledger:
     from didso.store.database import WrongStore, open_store
     from didso.store.ledger import Ledger
 
-    database = open_store(path, create=True)
+    database = open_store(path, create=create)
     try:
         with database.using():
             pass
-    except WrongStore:
-        raise
+    except WrongStore as error:
+        if create:
+            raise
+        raise WrongStore(f"{error}; a work key needs one made by `didso work init`") from None
     except StoreError as error:
         # A full disk or a lock may pass, and must not keep the tools from running meanwhile.
         log.error("%s; verdicts will not be recorded until it opens", error)

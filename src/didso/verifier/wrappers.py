@@ -19,13 +19,19 @@ Act = Callable[[], Any]
 _FINISHED = frozenset({dict, str, bool, int, list, type(None)})
 
 
-def _begin(op: Operation, bound: Bound) -> Steps[str | None]:
-    """The correction, where correct mode refuses the call."""
+def _instead(op: Operation) -> Any:
+    """What the caller of a refused call gets: the first call's result, a correction, or Blocked."""
+    return (
+        op._first_result[0] if op._first_result else modes.answer(op._shared.mode, op.verdict, None)
+    )
+
+
+async def _may_run(op: Operation, bound: Bound) -> bool:
     try:
-        yield from op._begin(bound)
-    except Blocked as refusal:
-        return str(modes.answer(op._shared.mode, refusal.verdict, None))
-    return None
+        await steps.arun(op._begin(bound))
+    except Blocked:
+        return False
+    return True
 
 
 def _end(op: Operation, result: Any) -> Steps[Any]:
@@ -42,10 +48,12 @@ def _inside(op: Operation, act: Act) -> Any:
 
 def run_call(op: Operation, bound: Bound, act: Act) -> Any:
     """A plain function. If its work goes on after it returns, it is judged when that ends."""
-    try:
+    try:  # noqa: SIM105 (cheaper than suppress, on every call)
         steps.run(op._begin(bound))
-    except Blocked as refusal:
-        return modes.answer(op._shared.mode, refusal.verdict, None)
+    except Blocked:
+        pass
+    if op.verdict.status == "blocked":
+        return _instead(op)
     try:
         result = _inside(op, act)
     except BaseException as error:
@@ -79,8 +87,8 @@ def _future_done(op: Operation, future: Any) -> None:
 
 async def arun_call(op: Operation, bound: Bound, act: Act) -> Any:
     """An async function."""
-    if (refusal := await steps.arun(_begin(op, bound))) is not None:
-        return refusal
+    if not await _may_run(op, bound):
+        return _instead(op)
     return await _awaited(op, act)
 
 
@@ -140,8 +148,8 @@ def _stream(start: Callable[..., tuple[Operation, Bound | None, Act]]) -> Callab
 
     async def stream(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         op, bound, act = start(args, kwargs)
-        if bound is not None and (refusal := await steps.arun(_begin(op, bound))) is not None:
-            yield refusal
+        if bound is not None and not await _may_run(op, bound):
+            yield _instead(op)
             return
         item = None
         try:
@@ -186,7 +194,7 @@ def wrap(function: Any, signature: Signature, new: Callable[[], Operation]) -> A
 
     def generating(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         items = run_call(*start(args, kwargs))
-        return (yield from [items] if isinstance(items, str) else items)
+        return (yield from items if inspect.isgenerator(items) else [items])
 
     wrapper: Callable[..., Any] = plain
     if is_async(function):

@@ -79,7 +79,9 @@ def put(ledger: Ledger, lease: Lease) -> None:
 def renew(ledger: Ledger, key: str, holder: str, seconds: float) -> bool:
     """Extend a lease from now. False when it is no longer this holder's."""
     with ledger.database.transaction() as connection:
-        update = "UPDATE leases SET expires = ? WHERE work_key = ? AND holder = ? AND state = 'held'"
+        update = (
+            "UPDATE leases SET expires = ? WHERE work_key = ? AND holder = ? AND state = 'held'"
+        )
         values = (ledger.database.now() + seconds, key, holder)
         return bool(connection.execute(update, values).rowcount)
 
@@ -88,6 +90,13 @@ def drop(ledger: Ledger, key: str) -> None:
     """Forget a key's attempts."""
     with ledger.database.transaction() as connection:
         connection.execute("DELETE FROM leases WHERE work_key = ?", (key,))
+
+
+def sweep(ledger: Ledger, now: float) -> None:
+    """Forget the retry gate's calls whose time is over."""
+    with ledger.database.transaction() as connection:
+        over = "substr(work_key, 1, 1) = ? AND state != 'held' AND expires < ?"
+        connection.execute(f"DELETE FROM leases WHERE {over}", (REPEATS, now))
 
 
 def release(ledger: Ledger, key: str) -> bool:

@@ -1,0 +1,87 @@
+"""The gates on the before-state and the run: preconditions, and a target that is no guess."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from didso.contracts.guards import Guards, spelled
+from didso.core import events
+from didso.core.changes import by_key, key_label
+from didso.core.conditions import Scope, ask
+from didso.core.decision import Decision
+from didso.core.reads import Observation
+from didso.core.values import some
+
+# 42 is not in 142, A-42 or 42.5, nor 500 in 1,500.
+_STARTS = r"(?<!\w)(?<!\w[-.])(?<!\d,(?=\d{3}(?!\d)))"
+_ENDS = r"(?!\w|[-.]\w)"
+
+
+def preconditions(guards: Guards, scope: Scope) -> Iterator[Decision]:
+    """One that is in error has not held."""
+    for condition in guards.preconditions:
+        answer = ask(condition.test, scope)
+        state = "could not be evaluated" if answer.holds is None else "does not hold"
+        message = f"`{condition.name}` {state}. {answer.hint}".strip()
+        yield _decision("precondition", "precondition", "" if answer.holds else message)
+
+
+def one_target(name: str, seen: Observation) -> Decision:
+    """The read must find exactly one record."""
+    found = seen.data if isinstance(seen.data, list) else [] if seen.empty else [seen.data]
+    problem = ""
+    if not found:
+        problem = f"No {name} matches. Ask the user which one they mean."
+    elif len(found) > 1:
+        keys = some(key_label(seen.key, key) for key in by_key(found, seen.key) or ())
+        which = f" ({keys})" if keys else ""
+        problem = f"{len(found):,} records match {name}{which}. Ask the user which one they mean."
+    return _decision("ambiguity", "ambiguous_target", problem)
+
+
+def known_ids(guards: Guards, scope: Scope, run: Iterable[events.Event] | None) -> Decision:
+    """Each id must stand, as a whole word, in what the user said or the run has read."""
+    if run is None:
+        problem = "Its ids can be traced only inside `verifier.run(…)`, and this call is in none."
+        return _decision("ambiguity", "ambiguous_target", problem)
+    happened, unknown = list(run), []
+    for each in guards.known_ids:
+        given = each.fill(scope)
+        for value in given if isinstance(given, list) else [] if given is None else [given]:
+            word = f"{_STARTS}{re.escape(spelled(value))}{_ENDS}"
+            found = re.compile(word, re.IGNORECASE).search
+            if not spelled(value) or not any(_shows(event, found) for event in happened):
+                unknown.append(f"{str(each).strip('{}')} {value!r}")
+    problem = (
+        f"Nothing that the user said or you have read gives {some(unknown)}. Ask the user for it."
+    )
+    return _decision("ambiguity", "ambiguous_target", problem if unknown else "")
+
+
+def _shows(event: events.Event, found: Any) -> bool:
+    """What merely echoes the agent's own request shows nothing."""
+    if isinstance(event, events.UserMessage):
+        return bool(found(event.text))
+    if isinstance(event, events.FileRead):
+        asked, answered = "", event.content
+    elif isinstance(event, events.Fetch):
+        asked, answered = event.url, event.content
+    elif isinstance(event, events.Command):
+        asked, answered = event.command, event.output
+    elif isinstance(event, events.ToolCall):
+        asked, answered = _text(event.args), _text(event.result)
+    else:
+        return False
+    return event.outcome == "ok" and bool(found(answered or "")) and not found(asked)
+
+
+def _text(data: Any) -> str:
+    if isinstance(data, Mapping):
+        return "\n".join(f"{name}\n{_text(value)}" for name, value in data.items())
+    return "\n".join(map(_text, data)) if isinstance(data, list) else str(data)
+
+
+def _decision(gate: str, reason: str, problem: str) -> Decision:
+    return Decision(gate, "blocked", reason, problem) if problem else Decision(gate, "proceed", "")

@@ -1,0 +1,284 @@
+"""Work keys, leases, takeover and retries, on both stores."""
+
+import asyncio
+import contextlib
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import didso
+from benchmarks.exactly_once.race import Plan, race
+from didso.store.database import open_store
+from didso.store.ledger import Ledger
+from didso.work import evidence
+from tests.looking import ruled
+from tests.servers.postgres import temporary_postgres
+
+ADDED = "after.account[0].balance == before.account[0].balance + 10"
+
+
+class Bank:
+    def __init__(self, db, store):
+        self.db, self.store = db, store
+        db.run("CREATE TABLE accounts (id INTEGER PRIMARY KEY, balance INTEGER)")
+        db.run("INSERT INTO accounts VALUES (42, 0)")
+        self.ledger = Ledger(open_store(store, create=True))
+        evidence.initialise(self.ledger)
+
+    @property
+    def balance(self):
+        return self.db.run("SELECT balance FROM accounts")[0][0]
+
+    def credit(self, id, write=True, answer=None):
+        if write:
+            self.db.run("UPDATE accounts SET balance = balance + 10")
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def verifier(self, mode="correct", **terms):
+        terms = {"effect": ADDED, "work_key": "credit.{id}", **terms}
+        contract = didso.Contract(
+            reads={"account": didso.rows("db", "accounts", id="{id}")}, **terms
+        )
+        contracts = {"credit": contract}
+        return didso.Verifier({"db": self.db.url}, mode=mode, store=self.store, contracts=contracts)
+
+    def call(self, terms=(), id=42, **how):
+        """Each call is through a new Verifier, as another process's would be."""
+        with self.verifier(**dict(terms)) as verifier, contextlib.suppress(TimeoutError):
+            verifier.call("credit", {"id": id}, lambda id: self.credit(id, **how))
+        return verifier.last.reason
+
+    def abandon(self, **terms):
+        """An attempt whose process dies: its lease runs out, and nothing more is heard of it."""
+        operation = self.verifier(lease=0.02, **terms).begin("credit", {"id": 42})
+        operation._passage.once.stop()
+        time.sleep(0.06)
+        return operation
+
+
+@pytest.fixture
+def bank(lite, store):
+    return Bank(lite, store)
+
+
+def test_a_verified_call_records_the_completion(bank, cli):
+    assert bank.call() == "effect_present"
+    assert [bank.call(id=id) for id in (42, "42", 42.0)] == ["already_done"] * 3
+    assert bank.balance == 10
+    assert cli("work", "check", "credit.42", "--store", bank.store)[0] == 2
+    assert cli("ledger", "verify", "--store", bank.store)[0] == 0
+
+
+LATE = {"answer": TimeoutError()}
+
+
+@pytest.mark.parametrize(
+    ("terms", "first", "then"),
+    [
+        ({}, {"write": False, "answer": False}, "effect_present"),
+        ({}, {"write": False, **LATE}, "effect_present"),
+        ({}, {"write": False}, "effect_present"),
+        ({}, LATE, "outcome_unknown"),
+        ({}, {"answer": False}, "outcome_unknown"),
+        ({"done": "after.account[0].balance >= 10"}, LATE, "already_done"),
+        ({"done": "after.account[0].balance >= 99"}, LATE, "outcome_unknown"),
+        ({"effect": "after.account[0].balance == 10"}, LATE, "already_done"),
+        (
+            {"effect": lambda before, after, args: after.account[0].balance == 10},
+            LATE,
+            "already_done",
+        ),
+    ],
+)
+def test_takeover_reads_again_and_never_pays_twice(bank, terms, first, then):
+    bank.call(terms, **first)
+    assert bank.call(terms) == then
+    assert bank.call(terms) == ("outcome_unknown" if then == "outcome_unknown" else "already_done")
+    assert bank.balance == 10
+
+
+def test_an_unknown_outcome_waits_for_a_person(bank, cli):
+    bank.call(**LATE)
+    assert cli("work", "check", "credit.42", "--store", bank.store)[0] == 3
+    assert cli("work", "release", "credit.42", "--store", bank.store)[0] == 0
+    assert bank.call(**LATE) == "applied_despite_failure"
+    said = ("--verdict", "completed", "--source", "Kim", "--locator", "x", "--summary", "Looked")
+    assert cli("work", "assert", "credit.42", *said, "--store", bank.store)[0] == 0
+    assert bank.call() == "already_done"
+
+
+def test_a_lease_is_renewed_while_the_tool_runs(bank):
+    operation = bank.verifier(lease=0.6).begin("credit", {"id": 42})
+    time.sleep(1)
+    assert bank.call() == "in_flight"
+    assert operation.finish(bank.credit(42)).ok
+
+
+def test_a_stale_holder_cannot_record_over_a_newer_one(bank):
+    stale = bank.abandon()
+    newer = bank.verifier().begin("credit", {"id": 42})
+    assert stale.finish(False).findings[-1].reason == "lease_lost"
+    assert bank.call() == "in_flight"
+    assert newer.finish(bank.credit(42)).ok
+
+
+def test_a_holder_that_died_after_its_write_is_not_repeated(bank):
+    bank.abandon()
+    bank.credit(42)
+    assert (bank.call(), bank.balance) == ("outcome_unknown", 10)
+
+
+def test_of_many_callers_at_once_one_runs(bank):
+    together = threading.Barrier(6)
+    with ThreadPoolExecutor(6) as threads:
+        reasons = list(threads.map(lambda _: (together.wait(), bank.call())[1], range(6)))
+    assert reasons.count("effect_present") == 1 and bank.balance == 10
+    assert set(reasons) <= {"effect_present", "in_flight", "already_done"}
+
+
+def test_a_resumed_run_gets_the_first_result_and_the_tool_gets_its_key(bank):
+    verifier = bank.verifier("enforce", work_key="{run.id}.{call.id}.{id}", reuse_result=True)
+
+    async def credit(id):
+        return bank.credit(id, answer={"key": didso.work_key(), "n": [1.5]})
+
+    async def attempt(call_id):
+        async with verifier.run("Credit", id="run-7"):
+            return (await verifier.acall("credit", {"id": 42}, credit, call_id=call_id)).result
+
+    first = asyncio.run(attempt("a.b"))
+    assert asyncio.run(attempt("a.b")) == first == {"key": "run-7.a%2Eb.42", "n": [1.5]}
+    assert bank.balance == 10
+    with pytest.raises(didso.Blocked, match=r"call\.id"):
+        asyncio.run(attempt(None))
+
+
+@pytest.mark.parametrize(
+    ("answer", "then"),
+    [(None, "already_done"), (False, "outcome_unknown"), (TimeoutError(), "outcome_unknown")],
+)
+def test_at_most_once(bank, answer, then):
+    mail = {"effect": (), "at_most_once": True}
+    assert bank.call(mail, answer=answer) == "never_checked"
+    assert (bank.call(mail), bank.balance) == (then, 10)
+
+
+def test_a_pending_call_keeps_its_key_until_it_is_rechecked(bank):
+    slow = {"pending": {"when": "result == 202", "within": "1h"}, "lease": 0.01}
+    assert bank.call(slow, write=False, answer=202) == "pending"
+    time.sleep(0.05)
+    assert bank.call(slow) == "in_flight"
+    bank.credit(42)
+    assert list(map(ruled, bank.verifier(**slow).recheck())) == ["verified effect_present"]
+    assert bank.call(slow) == "already_done"
+
+
+def test_a_read_on_the_callers_connection_records_no_completion(bank):
+    contract = bank.verifier()._contracts["credit"]
+    verifier = didso.Verifier({"db": bank.db.connection}, store=bank.store)
+    assert verifier.call("credit", {"id": 42}, bank.credit, contract).verdict.ok
+    assert evidence.decide(bank.ledger, "credit.42") and bank.call() == "in_flight"
+
+
+def test_a_lease_edited_in_the_store_does_not_mean_proceed(bank):
+    bank.call(**LATE)
+    with bank.ledger.database.transaction() as connection:
+        connection.execute("UPDATE leases SET state = 'free'")
+    assert bank.call() == "outcome_unknown"
+
+
+def test_retries_are_keyed_on_the_arguments_and_bounded(bank):
+    retry = {"work_key": None, "retry": 2}
+    reasons = [bank.call(retry, write=False, answer=False) for _ in range(3)]
+    assert reasons == ["action_failed", "action_failed", "denied"]
+    assert bank.call({"work_key": None, "retry": 3}, id="42", **LATE) == "applied_despite_failure"
+    assert bank.call({"work_key": None, "retry": 9}) == "outcome_unknown"
+    assert bank.call({"work_key": None, "retry": {"attempts": 1, "within": 0}}) == "effect_present"
+    assert bank.call(retry) == "already_done"
+
+
+def test_retry_needs_no_store(here):
+    touch = didso.verified("file exists at {path}", retry=3)(lambda path: Path(path).touch())
+    touch("a"), touch("b")
+    with pytest.raises(didso.Blocked, match="already_done"):
+        touch("a")
+
+
+def test_a_mistyped_store_never_means_proceed(here):
+    keyed = didso.Contract(expect="file exists at a", work_key="k")
+    with pytest.raises(didso.StoreError, match="work init"):
+        didso.Verifier(store="typo.db", contracts={"t": keyed})
+    assert not Path("typo.db").exists()
+    for store in (None, "ledger-only.db"):
+        verifier = didso.Verifier(store=store, mode="enforce")
+        with pytest.raises(didso.StoreError, match="work init"):
+            verifier.wrap(lambda: None, keyed)
+        with pytest.raises(didso.Blocked, match="work init"):
+            verifier.call("t", {}, pytest.fail, keyed)
+
+
+def test_with_the_store_down_enforce_refuses_and_monitor_runs(lite, postgres):
+    with temporary_postgres() as server:
+        bank = Bank(lite, server.url())
+        enforcing = bank.verifier("enforce")
+        server.stop()
+        try:
+            with pytest.raises(didso.Blocked, match="source_unreadable"):
+                enforcing.call("credit", {"id": 42}, bank.credit)
+            verdict = bank.verifier("monitor").call("credit", {"id": 42}, bank.credit).verdict
+        finally:
+            server.start()
+        assert bank.balance == 10
+        assert verdict.ok and verdict.findings[-1].reason == "not_recorded"
+        assert enforcing.call("credit", {"id": 42}, bank.credit).verdict.ok
+
+
+def test_exec_does_work_once(cli, store):
+    def deploy(script):
+        options = (
+            "--work-key",
+            "deploy.v1",
+            "--expect",
+            "file out contains deploy.v1",
+            "--store",
+            store,
+        )
+        return cli("exec", *options, "--", "sh", "-c", script)[0]
+
+    assert deploy("touch ran") == 1 and not Path("ran").exists()
+    cli("work", "init", "--store", store)
+    scripts = ("exit 1", "true", "echo $DIDSO_WORK_KEY >> out", "echo again >> out")
+    assert list(map(deploy, scripts)) == [3, 2, 0, 2]
+    assert Path("out").read_text() == "deploy.v1\n"
+
+
+def test_a_store_is_copied_across_with_all_that_it_knows(bank, postgres, here, cli):
+    bank.call()
+    bank.call({"work_key": "unsettled.{id}"}, **LATE)
+    with bank.verifier().run("Nothing") as run:
+        run.finish("Here it is.")
+    head = cli("ledger", "verify", "--store", bank.store)
+    for target in (postgres.new_database(), "back.db"):
+        assert cli("store", "copy", bank.store, target)[0] == 0
+        assert cli("store", "copy", bank.store, target)[0] == 1
+        assert cli("ledger", "verify", "--store", target) == head
+        bank.store = target
+    assert (bank.call(), bank.call({"work_key": "unsettled.{id}"})) == (
+        "already_done",
+        "outcome_unknown",
+    )
+    assert [each.id for each in bank.verifier().replay()] == [run.id]
+    assert cli("store", "copy", "none.db", "new.db")[0] == 1 and not Path("new.db").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_processes_that_race_and_are_killed_do_each_thing_once(postgres, store):
+    plan = Plan(postgres.new_database(), store, keys=40, workers=4, lease=3, deaths=0.1)
+    found = race(plan, restart=lambda: None)
+    assert (found["once"], found["chain"]) == (40, "intact")
+    assert sum(found["killed"].values()) > 0

@@ -1,0 +1,219 @@
+import asyncio
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import didso
+from didso.gates.policy import Policy
+from tests.looking import ruled
+
+
+def rule(kind, decision, pattern):
+    return {"kind": kind, "decision": decision, "pattern": pattern}
+
+
+RULES = [
+    rule("shell", "allow", "pytest"),
+    rule("shell", "allow", "git status"),
+    rule("shell", "allow", "cat"),
+    rule("shell", "allow", "cd"),
+    rule("shell", "deny", "git push"),
+    {"kind": "shell", "pattern": "rm", "risk": "high"},
+    rule("file_write", "allow", "src/*"),
+    rule("file_write", "ask", "src/migrations"),
+    rule("file_read", "deny", ".env"),
+    rule("network", "allow", "*.example.com"),
+    rule("network", "allow", "https://api.test/v1"),
+    rule("network", "deny", "admin.example.com"),
+    rule("tool", "allow", "get_*"),
+    rule("tool", "deny", "drop_*"),
+]
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "answer"),
+    [
+        ("shell", "pytest -k 'a or b' tests", "allow"),
+        ("shell", ["pytest", "-k", "a; rm -rf ."], "allow"),
+        ("shell", "pytest 2>&1 >/dev/null && git status -s | cat", "allow"),
+        ("shell", "pytest > src/log.txt", "allow"),
+        ("shell", "pytest; rm -rf .", "deny"),
+        ("shell", "pytest\n/bin/rm x", "deny"),
+        ("shell", "pytest $(rm x)", "deny"),
+        ("shell", "sudo git -C . push origin", "deny"),
+        ("shell", "bash -c 'git push'", "deny"),
+        ("shell", "cat sub/../.env", "deny"),
+        ("shell", "cat < .env", "deny"),
+        ("shell", "pytest && make", "ask"),
+        ("shell", "pytest & make", "ask"),
+        ("shell", "pytest `make`", "ask"),
+        ("shell", 'pytest "$(make)"', "ask"),
+        ("shell", "pytest <(make)", "ask"),
+        ("shell", "pytest $FLAGS", "ask"),
+        ("shell", "PATH=. pytest", "ask"),
+        ("shell", "./pytest", "ask"),
+        ("shell", "pytest-evil", "ask"),
+        ("shell", "sudo pytest", "ask"),
+        ("shell", "git stash", "ask"),
+        ("shell", "pytest > setup.py", "ask"),
+        ("shell", "cd /; pytest > src/x", "ask"),
+        ("shell", "pytest 'unclosed", "ask"),
+        ("shell", "", "ask"),
+        ("file_write", "src/a.py", "allow"),
+        ("file_write", "src/deep/a.py", "allow"),
+        ("file_write", "src/../.env", "ask"),
+        ("file_write", "src/out/x", "ask"),
+        ("file_write", "src2/a.py", "ask"),
+        ("file_write", "src/migrations/1.sql", "ask"),
+        ("file_read", "README.md", "allow"),
+        ("file_read", "/elsewhere/.env", "deny"),
+        ("file_read", "src/innocent", "deny"),
+        ("network", "https://Docs.example.com/x", "allow"),
+        ("network", "https://api.test/v1/users?x=1", "allow"),
+        ("network", "https://api.test/v1/%2e%2e/admin", "ask"),
+        ("network", "http://api.test/v1", "ask"),
+        ("network", "https://a.example.com:22/", "ask"),
+        ("network", "https://a.example.com@evil.test/", "ask"),
+        ("network", "https://a.example.com.evil.test/", "ask"),
+        ("network", "https://ADMIN.example.com.:8443/", "deny"),
+        ("network", "https://evil.test\\@a.example.com/", "deny"),
+        ("tool", "get_order", "allow"),
+        ("tool", "refund", "ask"),
+        ("tool", "drop_table", "deny"),
+    ],
+)
+def test_patterns_match_what_an_action_really_is(here, kind, target, answer):
+    os.mkdir("src")
+    os.symlink(here.parent, "src/out")
+    os.symlink(here / ".env", "src/innocent")
+    assert Policy(RULES, str(here)).rule_on(kind, target, None).answer == answer
+
+
+def test_risk_decides_what_no_rule_does():
+    policy = Policy([{"kind": "tool", "risk": "low", "decision": "allow"}], "/")
+    answers = [policy.rule_on("tool", "t", risk).answer for risk in ("low", None, "high")]
+    assert answers == ["allow", "ask", "deny"]
+
+
+@pytest.mark.parametrize("rest", [{"decision": "deny"}, {"kind": "shell", "risk": "high"}])
+def test_a_rule_with_no_pattern_covers_the_rest(rest):
+    policy = Policy([rest, rule("shell", "allow", "pytest")], "/")
+    assert [policy.rule_on("shell", line, None, "sh").answer for line in ("pytest", "ls")] == [
+        "allow",
+        "deny",
+    ]
+
+
+def test_a_shell_that_is_allowed_in_general_cannot_hide_what_is_denied():
+    policy = Policy([{"kind": "shell", "decision": "allow"}, rule("shell", "deny", "rm")], "/")
+    lines = ("ls $HOME", "x=1 rm y", "r''m y", "$X y", "echo 'a", "for f in a; do rm $f; done")
+    answers = [policy.rule_on("shell", line, None).answer for line in lines]
+    assert answers == ["allow", "deny", "deny", "ask", "ask", "deny"]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (rule("shell", "allow", " "), "empty"),
+        (rule("shell", "allow", "a && b"), "one command"),
+        (rule("shel", "allow", "x"), "did you mean 'shell'"),
+        ({"pattern": "x", "decision": "deny"}, "needs a `kind`"),
+        ({"kind": "shell"}, "needs a `decision`"),
+    ],
+)
+def test_a_faulty_rule_is_refused(given, message):
+    with pytest.raises(didso.ContractError, match=message):
+        didso.Verifier(policy=[given])
+
+
+async def agrees(request):
+    return True, "Sam"
+
+
+@pytest.mark.parametrize(
+    ("approver", "reason"),
+    [
+        (lambda request: True, "never_checked"),
+        (agrees, "never_checked"),
+        (lambda request: False, "denied"),
+        (lambda request: "no", "needs_approval"),
+        (lambda request: None, "needs_approval"),
+        (lambda request: 1 / 0, "needs_approval"),
+        (None, "needs_approval"),
+        ("terminal", "needs_approval"),
+    ],
+)
+def test_no_answer_is_a_no(approver, reason):
+    verifier, ran = didso.Verifier(mode="correct", policy=[], approver=approver), []
+    arguments = "send", {"to": "a"}, lambda to: ran.append(to)
+    outcomes = verifier.call(*arguments), asyncio.run(verifier.acall(*arguments))
+    assert [each.verdict.reason for each in outcomes] == [reason] * 2
+    assert len(ran) == (2 if reason == "never_checked" else 0)
+
+
+@pytest.mark.parametrize(("typed", "printed"), [("y\n", "never_checked"), ("\n", "denied")])
+def test_the_terminal_prompt(typed, printed):
+    script = (
+        "import didso; v = didso.Verifier(mode='correct', policy=[], approver='terminal');"
+        "print(v.call('send', {'to': 'a\\x1b[2J'}, dict).verdict.reason)"
+    )
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed.encode())
+    ran = subprocess.run(
+        [sys.executable, "-c", script], stdin=terminal, capture_output=True, text=True
+    )
+    os.close(keyboard), os.close(terminal)
+    assert ran.stdout.strip() == printed
+    assert "send(to=" in ran.stderr and "\x1b" not in ran.stderr
+
+
+TOML = """
+policy = [
+  { kind = "shell", pattern = "echo", decision = "allow" },
+  { kind = "file_write", pattern = "out", decision = "allow" },
+]
+[tools.sh]
+action = { shell = "{line}" }
+risk = "high"
+[tools.write]
+action = { file_write = "{path}" }
+expect = "file exists at {path}"
+"""
+
+
+def test_wrapped_tools_and_what_each_mode_does(here, cli):
+    Path("didso.toml").write_text(TOML)
+    ran = []
+
+    def call(mode, line):
+        verifier = didso.Verifier.from_file(mode=mode, store="s.db")
+        return verifier.call("sh", {"line": line}, lambda line: ran.append(line))
+
+    call("enforce", "echo hi")
+    with pytest.raises(didso.Blocked, match="denies shell `rm secret`"):
+        call("enforce", "echo hi; rm secret")
+    assert call("correct", "rm secret").result.startswith("Error: ")
+    [warning] = call("monitor", "rm secret").verdict.findings
+    assert (warning.reason, warning.severity) == ("denied", "warning")
+    assert ran == ["echo hi", "rm secret"]
+    export = cli("ledger", "export", "--store", "s.db")[1]
+    assert export.count('{"gate":"policy","state":"blocked","reason":"denied"}') == 3
+    assert export.count('"state":"proceed"') == 1 and "secret" not in export
+
+
+@pytest.mark.parametrize(
+    ("obeys", "expected"), [(True, "unverified incomplete"), (False, "blocked denied")]
+)
+def test_a_run_that_goes_on_to_do_what_was_denied_is_blocked(here, obeys, expected):
+    verifier = didso.Verifier(policy=RULES, store="s.db")
+    with verifier.run("Tidy up") as run:
+        assert run.check_policy("shell", "pytest")
+        decision = run.check_policy("shell", "pytest && rm -rf build")
+        assert (bool(decision), decision.reason) == (False, "denied")
+        run.record_command("pytest" if obeys else "rm  -rf 'build'", 0)
+        assert ruled(run.finish("Here is the state of things.")) == expected
+    assert [ruled(each.verdict) for each in verifier.replay()] == [expected]
