@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from didso.core.changes import Change, Patterns, by_key, is_rows, key_label, under
+from didso.core.changes import Change, Patterns, by_key, diff, is_rows, key_label, under
 from didso.core.reads import Observation, Request
 from didso.core.terms import Terms
 from didso.core.values import Record, counted, show, some
@@ -35,13 +36,31 @@ class Case(NamedTuple):
     overdue: bool = False
 
 
-class Ruling(NamedTuple):
+def changes_in(case: Case, skip: Patterns) -> list[Change]:
+    """What differs in its reads, outside the paths under `skip`."""
+    changes = []
+    for name, before in case.before.items():
+        after = case.after.get(name)
+        if after is not None and before.state != "unreadable" != after.state:
+            changes += diff(name, before, after, skip)
+    return changes
+
+
+@dataclass(slots=True)
+class Ruling:
     """A judged Case. It is the account that its Verdict explains itself from."""
 
     terms: Terms
     case: Case
-    changes: list[Change]
     reason: str
+    _changes: list[Change] | None = None
+
+    @property
+    def changes(self) -> list[Change]:
+        """All that changed. Most verdicts can do without, so it is worked out when asked for."""
+        if self._changes is None:
+            self._changes = [*changes_in(self.case, self.terms.ignore), *self.case.watched]
+        return self._changes
 
     def for_person(self, values: bool) -> list[str]:
         case = self.case

@@ -5,9 +5,12 @@ Rows 1 and 2 need no contract, and are `refused` and `unchecked`. `judge` has th
 
 from __future__ import annotations
 
-from didso.core.case import Case, Ruling
-from didso.core.changes import Change, Patterns, diff
+import functools
+from dataclasses import replace
+
+from didso.core.case import Case, Ruling, changes_in
 from didso.core.conditions import Condition, Scope, State, ask
+from didso.core.reads import STATE
 from didso.core.terms import Terms
 from didso.core.values import some
 from didso.core.verdict import Basis, Finding, Status, Verdict, weakest
@@ -17,7 +20,7 @@ _BLIND = "no condition of the effect looked at `after`, and a tool's word verifi
 
 def refused(terms: Terms, case: Case) -> Verdict:
     """Row 1, for a before-state that could not be read."""
-    ruling = Ruling(terms, case, [], "source_unreadable")
+    ruling = Ruling(terms, case, "source_unreadable")
     findings = tuple(_unreadable(case))
     return Verdict("blocked", ruling.reason, _basis(case), findings, case.tool, ruling)
 
@@ -33,29 +36,23 @@ def judge(terms: Terms, case: Case) -> Verdict:
     findings = _unreadable(case)
     for name, why in case.errors:
         findings.append(Finding(name, "unverified", "contract_error", basis=basis, seen=why))
-    changes: list[Change] = []
     status: Status = "unverified"
     if case.errors:  # row 3
         reason = "contract_error"
     elif findings:  # row 4
         reason = "source_unreadable"
+    elif case.failure:
+        reason = _judge_failure(terms, case, findings, basis)
     else:
-        changes = [*_changes(case, terms.ignore), *case.watched]
-        if case.failure:
-            reason = _judge_failure(terms, case, changes, findings, basis)
-        else:
-            status, reason = _judge_success(terms, case, findings, basis)
-    ruling = Ruling(terms, case, changes, reason)
-    return Verdict(status, reason, basis, tuple(findings), case.tool, ruling)
+        status, reason = _judge_success(terms, case, findings, basis)
+    return Verdict(status, reason, basis, tuple(findings), case.tool, Ruling(terms, case, reason))
 
 
-def _judge_failure(
-    terms: Terms, case: Case, changes: list[Change], findings: list[Finding], basis: Basis
-) -> str:
+def _judge_failure(terms: Terms, case: Case, findings: list[Finding], basis: Basis) -> str:
     findings.append(
         Finding("succeeded", "unverified", "action_failed", "error", basis, "", *[case.failure] * 2)
     )
-    if case.before and not changes:  # row 5
+    if case.before and not (case.watched or changes_in(case, terms.ignore)):  # row 5
         return "action_failed"
     now, then = _scope(terms, case), _scope(terms, case, before_twice=True)
     came_to_hold = [
@@ -78,7 +75,8 @@ def _judge_success(
         looked = looked or bool(scope.after._looked_at)
     for condition in terms.invariants:
         findings.append(_test(condition, scope, terms, basis, "invariant_broken"))
-    findings += _side_effects(terms, case, basis, "gap")
+    if terms.may_change is not None or terms.watch:
+        findings += _side_effects(terms, case, basis, "gap")
 
     if terms.pending and not case.overdue:
         when, waiting = terms.pending.when, _scope(terms, case)
@@ -133,7 +131,9 @@ def _test(condition: Condition, scope: Scope, terms: Terms, basis: Basis, gap: s
     holds, seen, hint = ask(condition.test, scope)
     name, promise = condition.name, condition.promise
     if holds:
-        return Finding(name, "verified", "", "error", basis, promise, seen)
+        return (
+            replace(_held(name, promise, basis), seen=seen) if seen else _held(name, promise, basis)
+        )
     if holds is None:
         return Finding(name, "unverified", "contract_error", "error", basis, promise, seen)
     places = [
@@ -143,6 +143,11 @@ def _test(condition: Condition, scope: Scope, terms: Terms, basis: Basis, gap: s
     ]
     where = f"does not hold for {', '.join(places)}" if places else ""
     return Finding(name, "gap", gap, "error", basis, promise, seen or where, hint or where)
+
+
+@functools.lru_cache(maxsize=1024)
+def _held(name: str, promise: str, basis: Basis) -> Finding:
+    return Finding(name, "verified", "", "error", basis, promise)
 
 
 def _withdraw(findings: list[Finding], reason: str) -> None:
@@ -161,6 +166,8 @@ def _basis(case: Case) -> Basis:
 
 
 def _unreadable(case: Case) -> list[Finding]:
+    if "unreadable" not in map(STATE, (*case.before.values(), *case.after.values())):
+        return []
     return [
         Finding(
             f"{_label(case, name)}, {when} the call" if case.before else _label(case, name),
@@ -181,19 +188,12 @@ def _label(case: Case, name: str) -> str:
     return request.read.options.get("clause", f"read {name}") if request else f"read {name}"
 
 
-def _changes(case: Case, skip: Patterns) -> list[Change]:
-    changes = []
-    for name, seen in case.before.items():
-        changes += diff(name, seen, case.after[name], skip)
-    return changes
-
-
 def _side_effects(terms: Terms, case: Case, basis: Basis, status: Status) -> list[Finding]:
     findings = []
     if terms.may_change is not None:
         stray = [
             f"{c.field} {c.kind}{f' ({c.row})' if c.row else ''}"
-            for c in _changes(case, terms.ignore + terms.may_change)
+            for c in changes_in(case, terms.ignore + terms.may_change)
             if not (c.read == terms.creates and c.kind == "added")
         ]
         allowed = some(".".join(path) for path in terms.may_change)
@@ -209,7 +209,7 @@ def _side_effects(terms: Terms, case: Case, basis: Basis, status: Status) -> lis
 def _side_effect(name: str, promise: str, stray: str, basis: Basis, status: Status) -> Finding:
     if stray:
         return Finding(name, status, "side_effect", "error", basis, promise, stray, stray)
-    return Finding(name, "verified", "", "error", basis, promise)
+    return _held(name, promise, basis)
 
 
 def _no_target(terms: Terms, case: Case) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from didso.core.locators import Locator, Reference
@@ -89,3 +90,7 @@ class Observation(NamedTuple):
     def empty(self) -> bool:
         """Absent, or a list with no rows."""
         return self.state == "absent" or (isinstance(self.data, list) and not self.data)
+
+
+STATE = attrgetter("state")
+"""Of an Observation."""

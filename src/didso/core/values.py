@@ -189,6 +189,8 @@ def built_in(value: Any) -> Any:
 
 def dig(value: Any, key: Any) -> Any:
     """`value`'s part called `key`: a key, an index, an attribute, or a key of JSON text."""
+    if type(value) is Items and type(key) is int and -len(value) <= key < len(value):
+        return value[key]
     if isinstance(value, (dict, Mapping)):
         if key in value:
             return value[key]

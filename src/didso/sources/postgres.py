@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import selectors
+import select
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,7 +23,15 @@ from didso.sources.sql import SqlSource, T
 
 _GRACE_SECONDS = 1.0
 _STALE_PLAN = b"0A000"
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+def _waiter(socket: int) -> Callable[[float], object]:
+    """Waits some milliseconds for input. `select` is for Windows, as it takes no high numbers."""
+    if not hasattr(select, "poll"):
+        return lambda millis: select.select([socket], [], [], millis / 1000)
+    readable = select.poll()
+    readable.register(socket, select.POLLIN)
+    return readable.poll
 
 
 class _OwnSession(PostgresSession):
@@ -37,8 +45,7 @@ class _OwnSession(PostgresSession):
         self._connection = psycopg.connect(autocommit=True, **parameters)
         super().__init__(self._connection)
         self._prepared: dict[str, tuple[bytes, list[str], abc.Transformer]] = {}
-        self._readable = _Selector()
-        self._readable.register(self.server.socket, selectors.EVENT_READ)
+        self._wait_for_answer = _waiter(self.server.socket)
         self._deadline, self._several = 0.0, False
 
     def begin(self, several: bool, seconds: float) -> None:
@@ -103,7 +110,7 @@ class _OwnSession(PostgresSession):
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise Unreadable("the server did not answer in time (timeout)")
-        self._readable.select(min(left, longest))
+        self._wait_for_answer(min(left, longest) * 1000)
         self.server.consume_input()
 
 

@@ -13,10 +13,11 @@ import simpleeval
 
 from didso.core import limits
 from didso.core.comparisons import same
+from didso.core.conditions import State
 from didso.core.errors import ContractError, Error, did_you_mean
 from didso.core.exact import is_numeric_text, number
 from didso.core.locators import Reference
-from didso.core.values import dig, keep, plain
+from didso.core.values import Record, dig, keep, plain
 
 _POWER = 1_000
 _Bound = dict[str, Reference | None]
@@ -181,10 +182,14 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         return plain(value, keep) if name == "result" else value
 
     def _eval_attribute(self, node: ast.Attribute) -> Any:
-        return dig(self._eval(node.value), node.attr)
+        owner = self.nodes[type(node.value)](node.value)
+        if type(owner) is Record and node.attr in owner:
+            return owner[node.attr]
+        return owner._observation(node.attr).data if type(owner) is State else dig(owner, node.attr)
 
     def _eval_subscript(self, node: ast.Subscript) -> Any:
-        value, key = self._eval(node.value), self._eval(node.slice)
+        value, index = self.nodes[type(node.value)](node.value), node.slice
+        key = index.value if isinstance(index, ast.Constant) else self._eval(index)
         if isinstance(key, slice) or (isinstance(value, str) and isinstance(key, int)):
             return plain(value[key])
         return dig(value, key)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 from didso.contracts.contract import Contract
 from didso.core.conditions import Scope, State
 from didso.core.errors import describe
-from didso.core.reads import Filter, Observation, Read, Request
+from didso.core.reads import STATE, Filter, Observation, Read, Request
 from didso.core.values import Items, Nothing, Record
 from didso.sources.registry import Sources
 from didso.sources.source import Source
@@ -19,7 +18,6 @@ from didso.sources.steps import Steps
 
 Seen = dict[str, Observation]
 _Batch = tuple[Source, list[str], list[Request]]
-_STATE = operator.attrgetter("state")
 _UNREAD = State({})
 
 
@@ -75,7 +73,7 @@ class Reader:
     @property
     def blind(self) -> bool:
         """Whether any of the before-state was unreadable."""
-        return "unreadable" in map(_STATE, self.before.values())
+        return "unreadable" in map(STATE, self.before.values())
 
     def relocate(self, before: Seen) -> None:
         """Take up a before-state that another process read."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from didso.store.ledger import Ledger
 
 # A document's keys can be data, such as ids and addresses. Only plain words are kept.
-_is_word = re.compile(r"[A-Za-z_]{1,40}[0-9]?").fullmatch
+_is_word = functools.lru_cache(maxsize=1024)(re.compile(r"[A-Za-z_]{1,40}[0-9]?").fullmatch)
 _MOST_NAMES = 50
 
 
