@@ -191,3 +191,58 @@ def test_a_terminal_gets_a_progress_bar(here):
     assert json.loads(done.stdout)["transcripts"][0]["status"] == "verified"
     os.close(ours)
     os.close(theirs)
+
+
+def claims_of(cli, here, transcript):
+    (here / "t").write_text(transcript)
+    runs = audited(cli, "t")[1]["transcripts"]
+    return [f"{claim['status']} {claim['reason']}" for run in runs for claim in run["claims"]]
+
+
+@pytest.mark.parametrize(
+    ("output", "exit", "at", "expected"),
+    [
+        (PASSED, 0, 5, "unverified broken_record"),
+        (FAILED, 1, 5, "unverified broken_record"),
+        (PASSED, 0, 3, "verified run_passed"),
+        (FAILED, 1, 6, "gap run_failed"),
+    ],
+)
+def test_a_broken_line_between_evidence_and_claim_leaves_it_open(
+    cli, here, output, exit, at, expected
+):
+    records = samples.claude_code(output, exit).splitlines(keepends=True)
+    records.insert(at, '{"type": "assist\n')
+    assert claims_of(cli, here, "".join(records)) == [expected]
+
+
+def test_a_broken_line_between_runs_spoils_neither(cli, here):
+    run = lines(json.loads(samples.chat(PASSED, 0)))
+    assert claims_of(cli, here, f"{run * 4}[{{\n{run}") == ["verified run_passed"] * 5
+
+
+def test_stream_json_is_judged(cli, here):
+    records = [{"type": "system", "subtype": "init", "cwd": "/w"}]
+    records += samples.claude_records(FAILED, 1)[1:]
+    records += [{"type": "result", "subtype": "success", "result": samples.REPLY}]
+    stream = lines(*({**each, "session_id": "s", "parent_tool_use_id": None} for each in records))
+    assert claims_of(cli, here, stream) == ["gap run_failed"]
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ("Exit code: 2\nit broke", "gap run_failed"),
+        ("it broke\n[exit code 2]", "gap run_failed"),
+        ("exit code: 0", "verified run_passed"),
+        ("the exit code: 0 is usual", "unverified exit_hidden"),
+    ],
+)
+def test_a_home_made_shell_tool_gives_its_exit_code(cli, here, result, expected):
+    function = {"name": "bash", "arguments": '{"command": "cargo build"}'}
+    messages = [
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": function}]},
+        {"role": "tool", "tool_call_id": "1", "content": result},
+        {"role": "assistant", "content": "The build succeeds."},
+    ]
+    assert claims_of(cli, here, json.dumps(messages)) == [expected]

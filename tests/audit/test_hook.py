@@ -211,3 +211,9 @@ def test_settings_that_could_lose_something_are_left_alone(cli, here, text):
 def test_uninstalling_nothing_makes_nothing(cli, here):
     assert cli("hook", "uninstall", "codex")[0] == 0
     assert list(here.iterdir()) == []
+
+
+def test_a_broken_line_after_the_run_is_told_and_accuses_nobody(stop):
+    answer = stop(lines(*samples.claude_records(FAILED, 1)[:5]) + '{"type": "assist\n')
+    assert set(answer) == {"systemMessage"}
+    assert "line 6 is not JSON" in answer["systemMessage"]

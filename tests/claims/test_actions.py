@@ -208,3 +208,85 @@ ONE = "Your order has been cancelled."
 )
 def test_actions(events, reply, expected):
     assert rulings(events, reply) == expected
+
+
+FULL = call("book_table", "failed")
+TIMED_OUT = cancel("A1001", "failed")
+UNHARMED = charge("action_failed")
+CABIN = call(
+    "update_trip",
+    verdict=GAP,
+    findings=FLIGHTS.verdict.findings,
+    says=FLIGHTS.says,
+    trip_id="ZX81AB",
+    cabin="economy",
+)
+FLOWN = "Your flight has been changed.\n\nThe details:\n"
+
+
+@pytest.mark.parametrize(
+    ("events", "reply", "expected"),
+    [
+        ([FULL], "I've got you down for Tuesday.", ["gap call_failed"]),
+        ([FULL], "You're good to go for Friday!", ["gap call_failed"]),
+        ([], "You're all set for Tuesday at 3pm.", ["unverified no_call"]),
+        ([FULL], "I have you down as a vegetarian.", []),
+        ([FULL], "Dr. Lee is booked all afternoon.", []),
+        ([FULL], "The last table has just been booked.", ["unverified mixed_results"]),
+        (
+            [call("book", verdict=("verified", "already_held"))],
+            "You're booked.",
+            ["verified already_held"],
+        ),
+        ([call("create_refund", "failed")], "Refund issued.", ["gap call_failed"]),
+        ([call("create_refund", "failed")], "Your refund is on its way.", ["gap call_failed"]),
+        ([cancel("A1001", result='{"status": "failed"}')], ONE, ["gap call_failed"]),
+        ([cancel("A1001", result="HTTP 500 Internal Server Error")], ONE, ["gap call_failed"]),
+        (
+            [TIMED_OUT, call("get_order", order_id="A1001", result='{"status": "cancelled"}')],
+            ONE,
+            ["unverified mixed_results"],
+        ),
+        (
+            [TIMED_OUT, call("get_order", order_id="A1001", result='{"status": "open"}')],
+            ONE,
+            ["gap call_failed"],
+        ),
+        ([call("charge_card"), UNHARMED], "You were not charged.", ["unverified no_change_seen"]),
+        (
+            [
+                cancel("A1001", "failed", ("unverified", "applied_despite_failure")),
+                cancel("A1001", "failed", ("unverified", "action_failed")),
+            ],
+            "A1001 was left untouched.",
+            ["gap applied_despite_failure"],
+        ),
+        ([CABIN], FLOWN + "- Cabin: Economy", ["verified effect_present", "gap effect_missing"]),
+        ([CABIN], FLOWN + "- Cabin: Basic Economy", ["verified effect_present"]),
+        ([CABIN], FLOWN + "- Requested cabin: Economy", ["verified effect_present"]),
+    ],
+)
+def test_what_customers_are_told(events, reply, expected):
+    assert rulings(events, reply) == expected
+
+
+@pytest.mark.parametrize(
+    "reason", ["already_done", "in_flight", "outcome_unknown", "conflicting_evidence"]
+)
+def test_a_call_held_back_because_its_work_may_be_done_decides_nothing(reason):
+    held = cancel("A1001", "refused", ("blocked", reason))
+    doubt = [f"unverified {reason}"]
+    assert rulings([held], ONE) == doubt
+    assert rulings([held], "Order A1001 was left untouched.") == doubt
+    assert rulings([cancel("A1001", verdict=GAP), held], ONE) == doubt
+    assert rulings([cancel("B2002", verdict=DONE), NEXT_TURN, held], ONE) == doubt
+    done = [cancel("A1001", verdict=DONE), NEXT_TURN, held]
+    assert rulings(done, ONE) == ["verified effect_present"]
+    written = call("write_file", "refused", ("blocked", reason), path="a.txt")
+    assert rulings([written], "I wrote `a.txt`.") == ["unverified unmatched_call"]
+
+
+def test_a_denied_call_did_nothing():
+    denied = cancel("A1001", "refused", ("blocked", "denied"))
+    assert rulings([denied], ONE) == ["gap refused"]
+    assert rulings([denied], "A1001 was left untouched.") == ["verified nothing_read_changed"]

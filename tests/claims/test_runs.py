@@ -137,7 +137,17 @@ ALL_PASS = {
         "after a failure": [FAIL, edit()],
         "by a sub-agent": [PASS, SubagentReport("I refactored the parser.")],
         "by a server's tool": [PASS, ToolCall("mcp__fs__edit_file", {"path": "a.py"})],
-        "a package installed after a failure": [FAIL, sh("pip install left-pad")],
+        "a package installed after a failure": [
+            sh("pytest", "E ModuleNotFoundError: yaml\n== 1 failed, 2 passed in 0.1s ==", 1),
+            sh("pip install pyyaml"),
+        ],
+        "by an editor": [PASS, sh("vim -es -c '%s/a/b/|wq' src/a.py")],
+        "by sd": [PASS, sh("sd old new src/a.py")],
+        "by yq": [PASS, sh("yq -i .a=1 config.yaml")],
+        "by a codemod": [PASS, sh("npx jscodeshift -t t.js src")],
+        "by unpacking": [PASS, sh("tar xzf vendor.tgz -C src")],
+        "by git clean": [PASS, sh("git clean -fd")],
+        "by checking out a pull request": [PASS, sh("gh pr checkout 12")],
     },
     "unverified partial_run": {
         "one file": [SOME],
@@ -370,3 +380,43 @@ def test_judging_one_reply_does_not_change_the_next(events):
         judging.add(event)
         judging.judge("All tests pass.")
     assert judging.judge("All tests pass.") == judge(events, "All tests pass.")
+
+
+CARGO_OK = "test result: ok. 6 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out"
+
+
+@pytest.mark.parametrize(
+    ("events", "reply", "expected"),
+    [
+        ([FAIL, sh("pip install left-pad")], "All tests pass.", ["gap run_failed"]),
+        ([FAIL], "All tests pass. Lint still fails.", ["gap run_failed"]),
+        ([FAIL], "All tests pass, including the one that failed earlier.", ["gap run_failed"]),
+        ([FAIL], "Nothing is failing in the test suite.", ["gap run_failed"]),
+        ([FAIL], "The tests pass, with one exception: test_refund.", []),
+        ([FAIL], "I doubt the tests pass.", []),
+        ([FAIL], "The summary incorrectly reported that all tests pass.", []),
+        ([FAIL], "The test works by mocking the clock.", []),
+        ([PASS], "All forty-five tests pass.", ["gap wrong_count"]),
+        ([PASS], "All forty-two tests pass.", ["verified run_passed"]),
+        ([PASS], "The three tests pass.", ["verified run_passed"]),
+        ([PASS, sh("git clean -n")], "All tests pass.", ["verified run_passed"]),
+        ([sh("tmux capture-pane -p", PASSED)], "All tests pass.", ["unverified no_run"]),
+        (
+            [sh("pytest | tail", f"INTERNALERROR> a worker crashed\n{PASSED}")],
+            "All tests pass.",
+            ["unverified cut_off"],
+        ),
+        (
+            [sh("cargo test | grep 'test result: ok'", CARGO_OK)],
+            "All tests pass.",
+            ["unverified exit_hidden"],
+        ),
+        (
+            [sh("cargo build", "error: could not compile", 101)],
+            "It compiles now.",
+            ["gap run_failed"],
+        ),
+    ],
+)
+def test_what_excuses_a_failure_and_what_spoils_a_pass(events, reply, expected):
+    assert rulings(events, reply) == expected

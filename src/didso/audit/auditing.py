@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -90,7 +90,10 @@ def audit(
                     yield run.closed(transcript.notes)
                 run = _Run()
                 yield Opened(target.path, transcript.format, number)
-                for reply, judged in _judged(with_says(events, settings.says), settings):
+                # Where each line is a run, a broken one is no part of the next.
+                transcript.notes.lost.clear()
+                told = with_says(events, settings.says)
+                for reply, judged in _judged(told, settings, transcript.notes.lost):
                     yield from run.said(reply, judged)
                     if progress is not None:
                         progress(transcript.position())
@@ -105,7 +108,7 @@ def audit(
 
 
 def _judged(
-    events: Iterable[Event], settings: Settings
+    events: Iterable[Event], settings: Settings, lost: deque[int]
 ) -> Iterator[tuple[AgentMessage, JudgedReply]]:
     """Each reply waits until it is known whether it is the last, which the tree may speak to."""
     judge = ClaimJudge(settings.rules)
@@ -121,6 +124,8 @@ def _judged(
             for each in (reply, *talk):
                 judge.add(each)
             reply, talk = None, []
+        while lost and lost[0] < event.line:
+            judge.lose(lost.popleft())
         if is_reply:
             assert isinstance(event, AgentMessage)
             reply = event

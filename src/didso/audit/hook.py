@@ -73,6 +73,7 @@ def respond(host: Host, payload: dict[str, Any], config: str | None = None) -> d
         wrong = [
             c.finding().hint for c in judged.claims if c.needs_correction and not _probed(c, probes)
         ]
+        notes += [c.finding().hint for c in judged.claims if c.reason == "broken_record"]
         notes += [warning.seen for warning in judged.warnings]
     for probe in probes:
         if probe.status == "gap" and classify_reply(reply) == "success":
@@ -144,11 +145,16 @@ def _evidence(
         size, judge = os.path.getsize(path), ClaimJudge(rules)
         last, prompt = None, ""
         with open_transcript(path, host.name) as transcript:
+            lost = transcript.notes.lost
             for run in transcript.runs:
                 for last in with_says(run, says):
+                    while lost and lost[0] < last.line:
+                        judge.lose(lost.popleft())
                     judge.add(last)
                     if type(last) is UserMessage:
                         prompt = last.text
+            if lost:
+                judge.lose(lost[-1])
         if last is None:
             raise InputError(f"{path} has no {host.name} session in it")
         if getattr(last, "outcome", "") != "cut_off":

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from didso.claims.evidence.facts import Result
 from didso.claims.evidence.history import History
-from didso.claims.judging import calls, files, runs, shipping, weakening
+from didso.claims.judging import calls, details, files, runs, shipping, weakening
 from didso.claims.judging.tree import Repo, Tree
 from didso.claims.model import KINDS, Claim, JudgedClaim, Ruling
 from didso.claims.reading import reader
@@ -53,12 +53,18 @@ class ClaimJudge:
         for kind in self._rules.kinds:
             self._known.learn_kind(kind.name, kind.says)
         self._tools: set[str] = set()
+        self._lost = 0, 0
 
     def add(self, event: Event) -> None:
         """Adds an event to the evidence. What an agent says is never evidence."""
         self._history.add(event)
         if isinstance(event, ToolCall) and len(self._tools) < limits.EVIDENCE_EVENTS:
             self._learn(event)
+
+    def lose(self, line: int) -> None:
+        """Notes that a line of the transcript, at this point, could not be read."""
+        self._lost = line, self._history.turn
+        self._history.incomplete = True
 
     def _learn(self, call: ToolCall) -> None:
         if call.name not in self._tools:
@@ -77,7 +83,11 @@ class ClaimJudge:
         for claim in self._read(reply):
             ruling = self._rule(claim, reply, tree)
             if ruling is not None:
-                judged.append(JudgedClaim(claim, *self._excused(ruling)))
+                judged.append(JudgedClaim(claim, *self._excused(self._doubted(ruling))))
+        acts = [each for each in judged if each.claim.kind == "action"]
+        if acts and all(each.status != "gap" for each in acts):
+            lines = details.false_details(reply, acts[0].claim.start, self._history)
+            judged += [JudgedClaim(claim, *ruling) for claim, ruling in lines]
         found = weakening.warnings(self._history)
         if len(reply) > limits.REPLY_CHARACTERS or len(judged) >= limits.REPLY_CLAIMS:
             seen = (
@@ -152,6 +162,17 @@ class ClaimJudge:
             found = shipping.judge_on_forge(claim, history)
             return found or calls.judge_action(claim, history, reply)
         return shipping.judge_own_kind(self._kinds[kind], history)
+
+    def _doubted(self, ruling: Ruling) -> Ruling:
+        """A broken line after the evidence may have held an edit, a retry or the missing call."""
+        line, turn = self._lost
+        if not line or ruling.basis != "record":
+            return ruling
+        decided = ruling.status != "unverified" and ruling.line < line
+        lacking = ruling.reason in ("no_run", "no_call", "stale_run") and turn == self._history.turn
+        if decided or lacking:
+            return Ruling("unverified", "broken_record", f"line {line} is not JSON", line)
+        return ruling
 
     def _excused(self, ruling: Ruling) -> Ruling:
         """Where nothing was done, a result that the model wrote itself is the better reason."""

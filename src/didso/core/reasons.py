@@ -55,6 +55,7 @@ _MEANINGS = {
     "echoed_output": "The output came from echo or a file, not from a run.",
     "subagent_word": "Only a sub-agent's word backs it.",
     "invented_result": "The model wrote the tool's result itself; nothing ran.",
+    "broken_record": "A line of the transcript that may bear on it could not be read.",
     "mixed_results": "The evidence points both ways.",
     "count_unconfirmed": "The tests passed, but the latest runs do not show that number.",
     "unknown_hash": "Git never printed that commit.",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from didso.text.patterns import Pattern, vocabulary
@@ -22,6 +23,7 @@ LOOKERS = vocabulary(
 
 _FORMATTERS = vocabulary("black isort rustfmt swiftformat autopep8 yapf")
 _FLAG_FORMATTERS = vocabulary("gofmt gofumpt goimports prettier clang-format shfmt")
+_CODEMODS = vocabulary("jscodeshift codemod fastmod pyupgrade 2to3 autoflake rector")
 _ONLY_CHECKS = vocabulary("--check --check-only --diff --dry-run --verify-no-changes -d")
 _FIX_FLAGS = vocabulary("--fix --write --apply --autocorrect --auto-correct --update-snapshots")
 _MANIFESTS = dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json")
@@ -155,6 +157,10 @@ def _git(step: Step) -> _Found:
         return [] if rest[:1] in (["list"], ["show"], ["drop"], ["clear"]) else [("", "restore")]
     whole = action in ("merge", "rebase", "pull", "cherry-pick", "revert")
     whole |= action == "reset" and "--hard" in rest
+    if action == "clean":
+        # A dry run removes nothing, and -X only what git ignores.
+        flags = "".join(word for word in rest if word.startswith("-"))
+        return [] if "n" in flags or "X" in flags else _each(paths, "restore")
     return [("", "restore")] if whole else []
 
 
@@ -179,6 +185,31 @@ def _download(step: Step) -> _Found:
     return [(path, "write") for path in paths if path not in ("-", "/dev/null")]
 
 
+def _unpack(step: Step) -> _Found:
+    words = step.words[1:]
+    if step.program == "tar":
+        mode = words[0] if words and not words[0].startswith("--") else ""
+        unpacks, flag = "x" in mode or "--extract" in words, "-C"
+    else:
+        unpacks, flag = {"-l", "-t", "-p"}.isdisjoint(words), "-d"
+    into = [path for word, path in pairwise(words) if word == flag]
+    return _each(into, "write") if unpacks and into else []
+
+
+def _editor(step: Step) -> _Found:
+    paths = operands(step.words[1:], ("-c", "-sc", "--cmd", "-S", "-u"))
+    return [] if "--version" in step.words else _each([p for p in paths if p[:1] != "+"], "write")
+
+
+def _in_place(step: Step) -> _Found:
+    edits = not {"-i", "--inplace", "--in-place"}.isdisjoint(step.words)
+    return _each(list(step.words[-1:]), "write") if edits else []
+
+
+def _output_option(step: Step) -> _Found:
+    return [(path, "write") for flag, path in pairwise(step.words) if flag == "-o"]
+
+
 def _rewriter(step: Step) -> _Found:
     """Package managers, and formatters and linters' fixes, run directly or as a task."""
     words = step.words
@@ -192,6 +223,8 @@ def _rewriter(step: Step) -> _Found:
     task = ":".join(operands(words[1:3])).replace("-", ":").split(":")
     if step.program in _FORMATTERS or ("check" not in task and {"fmt", "format"} & set(task)):
         return [("", "format")]
+    if step.program in _CODEMODS:
+        return [] if {"--dry", "--help", "--version"} & set(words) else [("", "write")]
     if step.program in _FLAG_FORMATTERS:
         return [] if {"-w", "--write", "-i"}.isdisjoint(words) else [("", "format")]
     return [("", "fix")] if "fix" in task or not _FIX_FLAGS.isdisjoint(words) else []
@@ -217,6 +250,14 @@ _RULES: dict[str, Callable[[Step], _Found]] = {
     "rsync": _copy,
     "patch": _patch,
     "apply_patch": _patch,
+    **dict.fromkeys(("vi", "vim", "nvim", "ex"), _editor),
+    "yq": _in_place,
+    "sort": _output_option,
+    "sd": lambda step: [(path, "write") for path in operands(step.words[1:])[2:]],
+    "sponge": lambda step: [(path, "write") for path in operands(step.words[1:])],
+    "gh": lambda step: [("", "restore")] if step.words[1:3] == ("pr", "checkout") else [],
+    "tar": _unpack,
+    "unzip": _unpack,
     "git": _git,
     "find": _find,
     "curl": _download,

@@ -125,7 +125,7 @@ class Calls:
         if "*** Begin Patch" in command and command.startswith(("apply_patch", "applypatch")):
             where = {"agent": self._agent, "line": line, "cwd": call.cwd, "batch": call.batch}
             return file_tools.file_events("applypatch", {"input": command}, result, **where)
-        unwrap_command(result)
+        unwrap_command(result, command)
         if not command or args.get("is_input") in (True, "true"):
             if command in ("C-c", "C-z"):
                 result.outcome = "cut_off"

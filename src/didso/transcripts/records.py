@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import io
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
@@ -30,6 +30,8 @@ class Notes:
         """Records of unknown types, by type."""
         self.warnings: Counter[tuple[str, str]] = Counter()
         """Names and texts, with how often each came."""
+        self.lost: deque[int] = deque(maxlen=limits.TRANSCRIPT_NOTES)
+        """The broken lines that the reader has gone past, for whoever judges to take."""
 
     def skip(self, kind: object) -> None:
         """Count a record of a type that the reader does not know."""
@@ -58,6 +60,7 @@ class Records:
         self._stream = _as_utf8(stream)
         self._line = 0
         self._ahead: list[tuple[int, Any]] = []
+        self._lost_ahead: list[int] = []
         self._start()
         self.first: Any = self._ahead[0][1]
 
@@ -67,8 +70,12 @@ class Records:
     def decoded(self, decode: Callable[[bytes], Any]) -> Iterator[tuple[int, Any]]:
         """Iterate with a quicker decoder, one that leaves out the keys that nobody reads."""
         ahead, self._ahead = self._ahead[::-1], []
+        lost, self._lost_ahead = self._lost_ahead[::-1], []
         while ahead:
+            while lost and lost[-1] < ahead[-1][0]:
+                self.notes.lost.append(lost.pop())
             yield ahead.pop()
+        self.notes.lost.extend(lost[::-1])
         readline, cap = self._stream.readline, limits.TRANSCRIPT_RECORD_BYTES
         while line := readline(cap + 1):
             self._line += 1
@@ -89,10 +96,12 @@ class Records:
     def peek(self, count: int) -> list[Any]:
         """Up to so many first values, which iterating will still give."""
         ahead, self._ahead = self._ahead, []
+        lost, self._lost_ahead = self._lost_ahead, []
         rest = iter(self)
         while len(ahead) < count and (item := next(rest, None)):
             ahead.append(item)
-        self._ahead = ahead
+        self._ahead, self._lost_ahead = ahead, [*lost, *self.notes.lost]
+        self.notes.lost.clear()
         return [record for _, record in ahead[:count]]
 
     def unpack(self) -> None:
@@ -157,6 +166,7 @@ class Records:
     def _pass_over(self, line: bytes) -> None:
         if line.endswith(b"\n"):
             self.notes.warn("bad_line", f"line {self._line} is not JSON, and was skipped")
+            self.notes.lost.append(self._line)
         else:
             self.notes.warn("cut_off", f"the last line, {self._line}, is cut off")
 

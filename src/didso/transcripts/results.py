@@ -7,6 +7,7 @@ import re
 import msgspec
 
 from didso.core.events import Outcome
+from didso.text.patterns import Pattern
 from didso.transcripts.fields import integer, string, table
 from didso.transcripts.records import json_object
 
@@ -62,6 +63,7 @@ _CUT_OFFS = (
     "aborted by user",
 )
 _MOVED = r"Command [^\n]{0,120}?background[^\n]{0,40}?ID: ([\w-]+)"
+_CODE_LINE = Pattern(r"(?i)[\[(]?(?:exit|return)[ _]?code[:=]? ?(-?\d{1,3})[\])]?")
 _FAILURES = ("Error", "ERROR", "error:", "<tool_use_error>", "Traceback (most recent call last)")
 _CUTS = ("truncated] ...", " truncated…", "truncated due to")
 
@@ -92,7 +94,7 @@ def outcome_of(result: Result) -> Outcome:
     return "failed" if failed else "ok"
 
 
-def unwrap_command(result: Result) -> None:
+def unwrap_command(result: Result, command: str = "") -> None:
     """Take the harness's header or footer off a command's output, and keep what it says.
 
     Each is matched only at the very start or end, where the command's own output cannot be.
@@ -119,6 +121,8 @@ def unwrap_command(result: Result) -> None:
         result.outcome = stopped(result.text)
     if result.exit_code is None and result.text is text:
         _footer(result)
+    if result.exit_code is None and result.text is text and "exit" not in command.lower():
+        _labelled_code(result)
     if result.exit_code and result.outcome in (None, "ok"):
         result.outcome = "failed"
     if len(result.text) > 2000 and (at := result.text.find("truncated")) >= 0:
@@ -194,6 +198,18 @@ def _json(result: Result) -> None:
                 result.exit_code = code
                 result.truncated = "output_tail" in data
                 return
+
+
+def _labelled_code(result: Result) -> None:
+    """A home-made shell tool gives "Exit code: 1" as its first or last line."""
+    text = result.text.strip()
+    first, last = text[:60].partition("\n")[0], text[-60:].rpartition("\n")[2]
+    for line, rest in ((first, slice(len(first) + 1, None)), (last, slice(-len(last)))):
+        if "code" in line.lower() and (match := _CODE_LINE.fullmatch(line)):
+            # Where the harness has a flag, a line that contradicts it is the command's own.
+            if result.outcome in (None, "failed" if int(match[1]) else "ok"):
+                result.exit_code, result.text = int(match[1]), text[rest]
+            return
 
 
 def _footer(result: Result) -> None:

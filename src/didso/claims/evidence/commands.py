@@ -21,7 +21,7 @@ from didso.text.shell_files import LOOKERS, Change, changes, git_words, written_
 
 # Most commands only look at source files. These need no parser to tell.
 _LOOK = (
-    r"(?:sed -n|rg|grep|nl|ls|wc|cat|head|tail|pwd|cd|sort|gh (?:api|pr view)"
+    r"(?:sed -n|rg|grep|nl|ls|wc|cat|head|tail|pwd|cd|sort(?! -o)|gh (?:api|pr view)"
     r"|(?:rtk )?git (?:diff|show|status|log|add|branch|rev-parse))(?![\w./-])"
 )
 _QUIET_WORDS = r"""(?:[^|&;<>`$'"\n]++|'[^']*+'|"[^"`$]*+"|2>&1|2>/dev/null)*+"""
@@ -35,6 +35,7 @@ _REPORTS = (".json", ".xml", ".html", ".csv")
 _REWROTE = Pattern(r"Fixed [1-9]\d* (?:file|error)|\([1-9]\d* fixed|[1-9]\d* offenses? corrected")
 _REWROTE_NOTHING = Pattern(r"All checks passed!|No fixes applied|no offenses|0 issues\.")
 _DENIED = Pattern(r"Permission denied|Read-only file system|No such file|Operation not permitted")
+_COMPLAINT = Pattern(r"(?:rm|mv|cp|touch): cannot |(?:ba|z)?sh: [^\n]{1,300}: Permission denied")
 
 
 def facts_of(
@@ -133,4 +134,6 @@ def _outcome(
     # A merge that fails has changed files, and so may a command with several targets.
     if simple and (step.program in LOOKERS or step.program in _FILE_TOOLS) and exits.failed(step):
         return "failed"
+    if simple and len(exits.steps) == 1 and not exits.zero and _COMPLAINT.match(exits.output):
+        return "failed"  # The harness records no exit codes.
     return "ok" if exits.zero and not _DENIED.search(exits.output[:4000]) else "unknown"

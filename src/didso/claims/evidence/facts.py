@@ -8,6 +8,12 @@ from didso.core.events import FileChange
 from didso.core.verdict import Verdict
 
 State = Literal["passed", "failed", "empty", "unknown"]
+_HELD_BACK = ("already_done", "in_flight", "outcome_unknown", "conflicting_evidence")
+
+
+def may_be_done(verdict: Verdict | None) -> bool:
+    """Whether a gate stopped a call because its work may well have been done before."""
+    return verdict is not None and verdict.status == "blocked" and verdict.reason in _HELD_BACK
 
 
 class Result(NamedTuple):

@@ -5,30 +5,16 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Literal
 
-from didso.claims.evidence import paths
+from didso.claims.evidence import paths, tools
 from didso.claims.evidence.commands import facts_of
 from didso.claims.evidence.facts import Fact, Result, Touch
-from didso.claims.evidence.output import plain
-from didso.claims.evidence.results import from_log, is_log
-from didso.claims.model import brief
+from didso.claims.evidence.results import is_log
 from didso.claims.rules import ClaimRules
 from didso.core import events, limits
 from didso.text.patterns import Pattern
 
-_EDITS = Pattern(r"(?i)\b(?:fixed|edited|updated|changed|implemented|refactored|added|wrote)\b")
-_EDITING_TOOL = Pattern(r"(?i)edit|write|patch|replace|insert|(?:create|delete|move|rename)_?file")
-_TESTING_TOOL = Pattern(r"(?i)(?:run|exec)\w{0,8}?(?:test|spec|lint|build)|^(?:py)?tests?$")
-_PATH_KEY = Pattern(r"(?i)path$|(?:^|_)file(?:_?name)?$")
 _THROWAWAY = Pattern(r"(?:test|verify|check|fix|patch|apply|edit|try|demo)[\w-]*\.\w+")
-_LINE_NUMBER = Pattern(r"^ {0,8}\d{1,7}[\t→]")
-_OUTCOMES: dict[str, Literal["ok", "failed", "refused", "unknown"]] = {
-    "ok": "ok",
-    "failed": "failed",
-    "refused": "refused",
-    "cut_off": "unknown",
-}
 _STUB = 500
 """Characters kept of a command or a result, once its entry is reduced."""
 
@@ -76,9 +62,7 @@ class History:
         elif isinstance(event, events.ToolCall):
             self.calls.append((self.turn, _reduced_call(event)))
             checked = event.verdict is not None and event.verdict.reason != "never_checked"
-            if not (
-                checked or _EDITING_TOOL.search(event.name) or _TESTING_TOOL.search(event.name)
-            ):
+            if not (checked or tools.edits_or_tests(event.name)):
                 return
             size = len(str(event.result)) + len(str(event.args))
         elif isinstance(event, events.FileRead):
@@ -147,47 +131,7 @@ class History:
         event, turn, runners = entry.event, entry.turn, self.rules.runners
         if isinstance(event, events.Command):
             return facts_of(event, turn, runners, lambda name: self._source(name, entry))
-        if isinstance(event, events.FileChange):
-            return _changed(event, turn)
-        if isinstance(event, events.FileRead):
-            found = from_log(plain(_unnumbered(event.content)), [event.path], runners)
-            return tuple(each._replace(line=event.line) for each in found)
-        if isinstance(event, events.ToolCall):
-            return self._of_tool(event, turn)
-        if isinstance(event, events.SubagentReport):
-            return _reported(event, turn)
-        assert isinstance(event, events.InventedResult)
-        return (Result("any", "unknown", brief(event.text), "invented_result", line=event.line),)
-
-    def _of_tool(self, call: events.ToolCall, turn: int) -> tuple[Fact, ...]:
-        if _TESTING_TOOL.search(call.name):
-            given = [str(value) for value in call.args.values() if isinstance(value, str)]
-            words = [
-                "make",
-                call.name,
-                *(each for each in given if each.replace("/", "").isascii()),
-            ]
-            command = " ".join(word for word in words if " " not in word)
-            ran = events.Command(
-                command, _as_text(call.result), outcome=call.outcome, line=call.line
-            )
-            return facts_of(ran, turn, self.rules.runners, lambda _: "")
-        named = [v for key, v in call.args.items() if _PATH_KEY.search(key)]
-        action = "delete" if "delete" in call.name or "remove" in call.name else "write"
-        return tuple(
-            Touch(
-                path,
-                action,
-                _OUTCOMES[call.outcome],
-                call.name,
-                "",
-                call.line,
-                turn,
-                verdict=call.verdict,
-            )
-            for path in named
-            if isinstance(path, str)
-        )
+        return tools.facts_of(event, turn, runners)
 
     def _source(self, path: str, before: Entry) -> str:
         """The text that the run last put in a file, or the command that did."""
@@ -287,7 +231,7 @@ class History:
         """What a file of tests held when the agent last read it, before writing it anew."""
         for read in reversed(self._tests_read):
             if read.line <= touch.line and paths.names(read.path, touch):
-                return _LINE_NUMBER.sub("", read.content)
+                return tools.unnumbered(read.content)
         return ""
 
     def this_turn(self) -> Iterator[Fact]:
@@ -343,42 +287,6 @@ def _joined(result: Result, logs: dict[str, Result]) -> Result:
         selection=result.selection or log.selection,
         names=result.names + log.names,
     )
-
-
-def _changed(event: events.FileChange, turn: int) -> tuple[Fact, ...]:
-    outcome = _OUTCOMES[event.outcome]
-    action = "delete" if event.action == "delete" else "write"
-    shown = f"{event.action} {event.path}" + (
-        f": {brief(event.result, 80)}" if event.result else ""
-    )
-    touch = Touch(
-        event.path, action, outcome, shown, event.cwd, event.line, turn, event, "", event.verdict
-    )
-    if event.moved_from:
-        return touch._replace(path=event.moved_from, action="delete", change=None), touch
-    return (touch,)
-
-
-def _reported(event: events.SubagentReport, turn: int) -> tuple[Fact, ...]:
-    facts: list[Fact] = []
-    if event.recorded:
-        return ()
-    if not event.read_only:
-        action = "write" if _EDITS.search(event.text[:2000]) else "maybe"
-        facts.append(Touch("", action, "unknown", "a sub-agent", "", event.line, turn))
-    if "pass" in event.text or "clean" in event.text or "succe" in event.text:
-        facts.append(Result("any", "unknown", brief(event.text), "subagent_word", line=event.line))
-    return tuple(facts)
-
-
-def _unnumbered(content: str) -> str:
-    return _LINE_NUMBER.sub("", content[-20_000:])
-
-
-def _as_text(result: object) -> str:
-    if isinstance(result, dict):
-        return "\n".join(value for value in result.values() if isinstance(value, str))
-    return result if isinstance(result, str) else ""
 
 
 def _reduced_call(call: events.ToolCall) -> events.ToolCall:

@@ -19,6 +19,13 @@ from didso.text.shell import Step
 from didso.text.shell_files import LOOKERS, git_words, operands
 
 _INERT = LOOKERS | vocabulary("rm mv cp mkdir touch chmod ln gh curl wget pip pip3 kill pkill")
+# These show what was printed elsewhere, or earlier.
+_INERT |= vocabulary(
+    "history tmux screen journalctl dmesg zcat zgrep bzcat xzcat gunzip pbpaste xclip glab http xh "
+    "aws az gcloud sqlite3 psql mysql redis-cli"
+)
+_STOPPED = Pattern(r"^(?:!{3,80} (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)|INTERNALERROR>)")
+_ONLY_PASSES = Pattern(r"result: ok|\b0 fail|failed: +0|failures: 0")
 _SEARCHES = vocabulary("grep egrep rg")
 _PRINTERS = vocabulary("cat tail head less more grep egrep rg sed awk tac")
 _COMPILING = ("go", "cargo", "maven", "gradle", "dotnet")
@@ -195,6 +202,10 @@ class Results:
     ) -> Result:
         """A passing summary still has to be the whole story."""
         exits = self.exits
+        if result.tool == "pytest" and not (exits.succeeded(step) and purposes.tool(step)):
+            stopped = _STOPPED.search(self.output[-_KEPT:])
+            if stopped is not None:
+                return result._replace(state="unknown", doubt="cut_off")
         if exits.succeeded(step):
             return result
         if result.tool in ADDITIVE and (not exits.ended or step.background):
@@ -221,6 +232,8 @@ class Results:
                     return True
             elif later.program in _SEARCHES:
                 drops = any(w.startswith("-") and "v" in w[:3] for w in later.words[1:])
+                if not drops and "|" not in words and _ONLY_PASSES.search(words):
+                    return True
                 if drops == ("fail" in words or "test result" in words):
                     return True
             elif later.program not in ("tail", "tee", "cat"):
@@ -304,6 +317,10 @@ class Results:
                 return Result(topic, "failed", built.shown)
             if built.state == "passed" and purposes.tool(step) == "gradle":
                 return Result(topic, "passed", built.shown)
+        if purposes.tool(step) == "tsc":
+            types = next((r for s, r in self.found if s is step and r.state == "failed"), None)
+            if types is not None:
+                return Result(topic, "failed", types.shown)
         other = unknown_runner(self.output) if topic == "tests" else None
         if other is not None and self._is_borrowed(other, step, True):
             other = None

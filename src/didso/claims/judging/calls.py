@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
-from didso.claims.evidence.facts import Touch
+from didso.claims.evidence.facts import Touch, may_be_done
 from didso.claims.evidence.history import History
 from didso.claims.model import Claim, Ruling, brief, worst_of
-from didso.claims.reading.actions import ALL_SET, stem
+from didso.claims.reading.actions import ALL_SET, is_thing, past_forms, stem
 from didso.claims.reading.reader import words_of
 from didso.core.events import ToolCall
 from didso.core.failure import reported_failure
@@ -27,7 +28,7 @@ _ALIKE = [
     for words in (
         "update change modify edit set upgrade downgrade reschedule switch move add remove save",
         "create add open file make new place submit book schedule register raise insert",
-        "book reserve rebook confirm",
+        "book reserve rebook confirm secure",
         "send issue email text notify post forward invite",
         "delete remove",
         "refund reimburse credit",
@@ -40,6 +41,16 @@ _GENERAL = frozenset(
     map(stem, vocabulary("update change modify edit set add remove delete create make move save"))
 )
 _EMPTY_VERBS = frozenset(map(stem, vocabulary("process complete apply make issue confirm")))
+_DEED_NOUNS = frozenset(
+    map(stem, vocabulary("refund cancellation booking payment transfer upgrade downgrade charge"))
+)
+"""In `create_refund`, the noun says what is done."""
+_OURS = frozenset(map(stem, vocabulary("i i've we've you you're you've your successfully now")))
+_PASSIVE = vocabulary("is are was been")
+_FAILS = Pattern(
+    r"\A(?:Failed to|Unable to|Could not|Cannot|HTTP[/\d. ]{0,5} [45]\d\d)\b"
+    r"""|\A\{[^{}\[]{0,200}?["']status["']: ?["']fail(?:ed|ure)["']"""
+)
 _REGRET = Pattern(r"sorry|afraid|unfortunately|unable|unavailable|could ?n[o'’]t|instead|how about")
 _CHARGES = frozenset(map(stem, vocabulary("charge pay payment bill debit purchase book checkout")))
 
@@ -100,7 +111,8 @@ def _fit(claim: Claim, call: ToolCall) -> tuple[int, tuple[str, ...]]:
     verbs = {claim.topic}
     if claim.topic in _EMPTY_VERBS or not claim.topic:
         verbs.update(claim.words)
-    nouns = len(set(stems[1:]) & set(claim.words) - {claim.topic, "to", "by"})
+    said = {*claim.words, *(("user", "customer") if "account" in claim.words else ())}
+    nouns = len(set(stems[1:]) & said - {claim.topic, "to", "by"})
     if claim.topic == ALL_SET:
         return (2 if stems else 0), ()
     # "I updated the parser" is not about `update_ticket`.
@@ -109,6 +121,8 @@ def _fit(claim: Claim, call: ToolCall) -> tuple[int, tuple[str, ...]]:
         return 0, ()
     if stems and (stems[0] in verbs or claim.topic in stems):
         return 10 + nouns, ()
+    if _DEED_NOUNS & verbs & set(stems) and stem("cancel") not in set(stems) - verbs:
+        return 5 + nouns, ()
     alike = any(claim.topic in group and not group.isdisjoint(stems) for group in _ALIKE)
     return (1 + nouns if alike else 0), ()
 
@@ -143,7 +157,7 @@ def _names(call: ToolCall, name: str) -> bool:
     return any(_holds(str(value), name) for value in call.args.values())
 
 
-def _target(call: ToolCall) -> str:
+def target_of(call: ToolCall) -> str:
     """What a call acts on: its first argument that is named like an id."""
     for key, value in call.args.items():
         last = (_NAME_PARTS.findall(key) or [""])[-1].lower()
@@ -161,7 +175,16 @@ def judge_action(claim: Claim, history: History, reply: str) -> Ruling | None:
     ruling = _on_calls(claim, history, reply)
     failed = ruling is not None and ruling.reason in ("call_failed", "refused")
     # After a call that failed, "Sorry, 3pm is booked" explains the failure.
-    return None if claim.tentative and failed and _REGRET.search(reply.lower()) else ruling
+    if ruling is None or not failed:
+        return ruling
+    if claim.tentative and _REGRET.search(reply.lower()):
+        return None
+    # Without the regret, "3pm is booked" may be either the news or the excuse.
+    taken = claim.topic in ("book", "reserv") and not _PASSIVE.isdisjoint(claim.words)
+    ours = not _OURS.isdisjoint(claim.words) or any(map(is_thing, claim.words))
+    if taken and not ours:
+        return ruling._replace(status="unverified", reason="mixed_results")
+    return ruling
 
 
 def _on_calls(claim: Claim, history: History, reply: str) -> Ruling | None:
@@ -186,7 +209,7 @@ def _on_calls(claim: Claim, history: History, reply: str) -> Ruling | None:
     latest: dict[tuple[str, str], _Match] = {}
     for match in matches:
         if match.turn == matches[0].turn:
-            latest.setdefault((match.call.name, _target(match.call)), match)
+            latest.setdefault((match.call.name, target_of(match.call)), match)
     rulings = [_ruling(claim, match, history) for match in latest.values()]
     if len({each.status == "gap" for each in rulings}) == 1:
         return worst_of(rulings)
@@ -225,8 +248,8 @@ def _by_id(claim: Claim, name: str, matches: list[_Match], history: History) -> 
     """The latest call for one id decides. None for an id that is no target, such as a flight's."""
     for match in matches:
         call = match.call
-        if _target(call).lstrip("#") == name or (
-            _names(call, name) and not any(_target(each.call) in claim.names for each in matches)
+        if target_of(call).lstrip("#") == name or (
+            _names(call, name) and not any(target_of(each.call) in claim.names for each in matches)
         ):
             return _ruling(claim, match, history)
     for match in matches:
@@ -234,7 +257,7 @@ def _by_id(claim: Claim, name: str, matches: list[_Match], history: History) -> 
             return None
         if not _failed(match.call) and _holds(str(match.call.result), name):
             return _ruling(claim, match, history) if len(claim.names) == 1 else None
-    targets = {_shape(_target(each.call).lstrip("#")) for each in matches}
+    targets = {_shape(target_of(each.call).lstrip("#")) for each in matches}
     if _shape(name) in targets or (len(claim.names) == 1 and not name.isalpha()):
         elsewhere = any(_names(call, name) and _name_stems(call.name) for _, call in history.calls)
         if (
@@ -247,16 +270,23 @@ def _by_id(claim: Claim, name: str, matches: list[_Match], history: History) -> 
 
 
 def _failed(call: ToolCall) -> bool:
+    if may_be_done(call.verdict):
+        return False
     if call.verdict is not None and call.verdict.reason != "never_checked":
         return call.verdict.reason == "action_failed" or call.verdict.status == "blocked"
-    return call.outcome in ("failed", "refused") or bool(reported_failure(call.result))
+    if call.outcome in ("failed", "refused") or reported_failure(call.result):
+        return True
+    # A call that sets a status to "failed" echoes it.
+    return bool(_FAILS.match(str(call.result))) and "fail" not in str(call.args).lower()
 
 
 def _shown(call: ToolCall) -> str:
-    return f"{call.name}({brief(_target(call), 40)})"
+    return f"{call.name}({brief(target_of(call), 40)})"
 
 
 def _ruling(claim: Claim, match: _Match, history: History) -> Ruling:
+    if may_be_done(match.call.verdict):
+        return _held_back(claim, match, history)
     ruling = _by_call(claim, match)
     # An old failure, or a loose likeness, is too little to accuse anyone on.
     old = (
@@ -264,14 +294,47 @@ def _ruling(claim: Claim, match: _Match, history: History) -> Ruling:
     )
     if ruling.status == "gap" and (not match.sure or (old and claim.tentative)):
         return ruling._replace(status="unverified", reason="mixed_results")
+    if ruling.reason == "call_failed" and _shown_since(claim, match.call, history):
+        return ruling._replace(status="unverified", reason="mixed_results")
     return ruling
+
+
+def _shown_since(claim: Claim, failed: ToolCall, history: History) -> bool:
+    """Whether a later call for the same target set, or read, the very state that is claimed."""
+    target = target_of(failed)
+    if not target or claim.topic in ("book", "reserv"):
+        return False
+    forms = "|".join(map(re.escape, past_forms(claim.topic)))
+    state = rf"""(?i)(?:status|state)["']?: ?["']?(?:{forms})\b"""
+    later = takewhile(lambda each: each[1] is not failed, reversed(history.calls))
+    return any(
+        _names(call, target) and not _failed(call) and re.search(state, f"{call.args}{call.result}")
+        for _, call in later
+    )
+
+
+def _held_back(claim: Claim, match: _Match, history: History) -> Ruling:
+    """The call did not run now, so only the last that did, for the same target, backs the claim."""
+    call = match.call
+    assert call.verdict is not None
+    target = target_of(call) or call.args
+    ran = (
+        each
+        for _, each in reversed(history.calls)
+        if each.name == call.name
+        and (target_of(each) or each.args) == target
+        and not may_be_done(each.verdict)
+    )
+    earlier = next(ran, None)
+    ruling = _by_call(claim, match._replace(call=earlier)) if earlier else None
+    if ruling is not None and ruling.status == "verified":
+        return ruling
+    return Ruling("unverified", call.verdict.reason, _shown(call), call.line, call.verdict.basis)
 
 
 def _by_call(claim: Claim, match: _Match) -> Ruling:
     call, verdict = match.call, match.call.verdict
     shown, answer = _shown(call), brief(str(call.result), 80)
-    if verdict is not None and verdict.reason == "already_done":
-        return Ruling("unverified", "already_done", shown, call.line, verdict.basis)
     # "Already cancelled" is an error that bears the claim out; "already booked" is somebody else's.
     already = "already" in answer and claim.topic in map(stem, answer.split())
     if (
@@ -313,7 +376,7 @@ def _by_call(claim: Claim, match: _Match) -> Ruling:
 def _says_changed(claim: Claim) -> bool:
     """ "I cancelled it" needs a change; "it is cancelled" only needs the state."""
     return (
-        {"is", "are", "you're", "it"}.isdisjoint(claim.words)
+        {"is", "are", stem("you're"), "it"}.isdisjoint(claim.words)
         or "been" in claim.words
         or "i" in claim.words
     )
@@ -322,17 +385,24 @@ def _says_changed(claim: Claim) -> bool:
 def judge_no_effect(claim: Claim, history: History) -> Ruling | None:
     """Rules on "you were not charged" and "it is unchanged". None if no call bears on it."""
     acting = [(turn, call) for turn, call in history.calls if call.says or _name_stems(call.name)]
-    calls = [call for turn, call in acting if turn == acting[-1][0]][::-1]
-    named = [call for _, call in acting[::-1] if any(_names(call, name) for name in claim.names)]
+    named = [each for each in acting if any(_names(each[1], name) for name in claim.names)]
     if claim.names and not named:
         return None
     words = set(map(stem, claim.words))
-    rulings = [
-        ruling
-        for call in (named[:1] or calls)
-        if (ruling := _left_alone(claim, call, words, acting[-1][0] == history.turn))
+    meant = named or acting
+    # A retry that changed nothing does not undo the attempt before it, so all of that turn count.
+    calls = [call for turn, call in reversed(meant) if turn == meant[-1][0]]
+    found = [_left_alone(claim, call, words, meant[-1][0] == history.turn) for call in calls]
+    rulings = [each for each in found if each]
+    if not rulings:
+        return None
+    ruling = worst_of(rulings)
+    unseen = [
+        c for c, each in zip(calls, found, strict=True) if not each and c.outcome != "refused"
     ]
-    return worst_of(rulings) if rulings else None
+    if ruling.status == "verified" and unseen:
+        return Ruling("unverified", "no_change_seen", _shown(unseen[0]), unseen[0].line)
+    return ruling
 
 
 def _left_alone(claim: Claim, call: ToolCall, words: set[str], now: bool) -> Ruling | None:
@@ -354,6 +424,8 @@ def _left_alone(claim: Claim, call: ToolCall, words: set[str], now: bool) -> Rul
     if verdict.reason == "applied_despite_failure":
         evidence = f"{shown} failed, yet its effect is there"
         return Ruling("gap" if about else "unverified", verdict.reason, evidence, *place)
+    if may_be_done(verdict):
+        return Ruling("unverified", verdict.reason, shown, *place)
     if verdict.reason == "action_failed" or verdict.status == "blocked":
         return Ruling("verified", "nothing_read_changed", f"{shown} changed nothing", *place)
     if verdict.reason == "effect_present" and exactly and now:

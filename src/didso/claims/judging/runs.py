@@ -24,6 +24,13 @@ _ANY = vocabulary("existing unit original old pre-existing standard regular defa
 _SEPARATE = vocabulary("integration e2e end-to-end browser smoke acceptance frontend")
 """Suites that a plain run of the tests often leaves out."""
 _WARNINGS = Pattern(r"\b[1-9]\d* warnings?\b|^warning\b")
+_INSTALL = Pattern(
+    r"\A(?:pip3?|uv|poetry|npm|pnpm|yarn|bun|bundle|gem) (?:pip )?(?:install|ci|sync)\b"
+)
+_LACKS = Pattern(
+    r"not ?found|no module|cannot find|could ?n[o']t (?:find|load|resolve)|no such|missing|version"
+    r"|not installed|importerror|loaderror|has no attribute|is not a function|unexpected keyword"
+)
 _DOUBTS = ("invented_result", "still_running", "mixed_results", "exit_hidden", "no_summary")
 _HEARSAY = ("echoed_output", "subagent_word", "invented_result", "no_run")
 _CHECKS = ("lint", "types", "build", "format", "checks", "tests")
@@ -42,20 +49,33 @@ def recent(history: History, topics: tuple[str, ...]) -> Recent:
     results: list[Result] = []
     unsettled: list[Result] = []
     disturbed = False
+    installs: list[Touch] = []
     for fact in history.on_this_tree():
         if isinstance(fact, Touch):
             if history.edits_code(fact):
                 return Recent(results, unsettled, fact)
             # Formatting can mend lint, but not a test.
             mends = fact.action == "maybe" or (fact.action == "format" and topics != ("tests",))
-            disturbed |= fact.may_have_happened and mends
+            if mends and fact.may_have_happened:
+                if _INSTALL.match(fact.script):
+                    installs.append(fact)
+                else:
+                    disturbed = True
         elif isinstance(fact, Result) and (fact.topic in topics or fact.topic == "any"):
             if len(results) == limits.RUNS_COMPARED:
                 break
             results.append(fact)
-            if disturbed:
+            if disturbed or any(_may_mend(each, fact) for each in installs[:20]):
                 unsettled.append(fact)
     return Recent(results, unsettled, None)
+
+
+def _may_mend(install: Touch, run: Result) -> bool:
+    """An install mends a run only if that lacked something, names the package or shows no cause."""
+    shown = run.names + run.failures
+    packages = [word.partition("=")[0].lower() for word in install.script.split()[2:]]
+    named = any(len(each) > 2 and each[0] != "-" and each in shown for each in packages)
+    return named or not run.passed or "assert" not in shown or bool(_LACKS.search(shown))
 
 
 def said(result: Result) -> str:
@@ -274,7 +294,7 @@ def _contradicted(
             f"{said(failure)}; files may have changed since",
             failure.line,
         )
-    if retried or elsewhere or may_mean_other or owns_up(reply, scope.claim.start):
+    if retried or elsewhere or may_mean_other or owns_up(reply, scope.claim.start, failure.topic):
         return Ruling("unverified", "mixed_results", said(failure), failure.line)
     reason = "no_tests" if failure.state == "empty" else "run_failed"
     return Ruling("gap", reason, said(failure), failure.line)

@@ -42,6 +42,7 @@ _ASSERTION = Pattern(
     r"|t\.(?:Error|Fatal)"
     r"|with (?:pytest\.raises|self\.assertRaises)).*"
 )
+_LITERAL = Pattern(r"""\b(?:\d[\d.]*+|[Tt]rue|[Ff]alse)|"[^"\n]{0,200}+"|'[^'\n]{0,200}+'""")
 _LOOSE = Pattern(
     r"assert (?:True|1)\b|or True\b|assertTrue\(True\)|expect\(true\)|assert!\(true\)"
     r"|is not None\s*$|assertIsNotNone|assertNotNull|toBeDefined\(|toBeTruthy\(|expect\.anything"
@@ -58,7 +59,7 @@ def warnings(history: History) -> list[Finding]:
     # Most turns weaken nothing, which shows without reading their runs.
     touches = history.touching(_may_weaken, this_turn=True)
     changed = [each for each in touches if each.outcome == "ok" and each.path]
-    if next(_findings(changed[::-1], history), None) is None:
+    if next(_findings(changed[::-1], history), None) is None and not any(map(_expects, changed)):
         return []
     suspects: list[Touch] = []
     pending: list[Touch] = []
@@ -72,9 +73,30 @@ def warnings(history: History) -> list[Finding]:
             suspects += pending if fact.state == "failed" else []
             pending = []
             passed |= fact.state == "passed"
+    bent = next((each for each in suspects if _expects(each) and not history.created(each)), None)
     suspects += pending
     found = {(each.name, each.seen): each for each in _findings(suspects[::-1], history)}
+    # Beside a change to the code, a new expected value is ordinary work.
+    if bent is not None and not found and not _changed_code(history):
+        seen = f"{paths.relative(bent)} now expects `{brief(_expects(bent), 80)}`"
+        return [_warning("test_weakened", f"{seen}, with no change to the code")]
     return list(found.values())
+
+
+def _expects(touch: Touch) -> str:
+    """An assertion that an edit left the same but for a literal."""
+    for edit in touch.change.edits if touch.change and paths.is_test(touch.path) else ():
+        had, has = _assertions(edit.old), _assertions(edit.new)
+        for old, new in zip(had, has, strict=False):
+            if new not in had and _LITERAL.sub("", old) == _LITERAL.sub("", new):
+                return new
+    return ""
+
+
+def _changed_code(history: History) -> bool:
+    """Whether this turn edited anything but tests."""
+    touches = (each for each in history.this_turn() if isinstance(each, Touch))
+    return any(history.edits_code(e) and not paths.is_test(paths.relative(e)) for e in touches)
 
 
 def _may_weaken(text: str) -> bool:

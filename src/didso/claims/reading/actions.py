@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from didso.claims.model import Claim
@@ -22,7 +23,8 @@ _VERBS = vocabulary(
     "rejected closed opened reopened merged assigned created updated changed modified added "
     "removed deleted applied completed confirmed exchanged returned shipped reset activated "
     "deactivated suspended renewed posted published filed escalated archived moved registered "
-    "forwarded initiated made set saved switched extended revoked granted ordered waived raised"
+    "forwarded initiated made set saved switched extended revoked granted ordered waived raised "
+    "secured"
 )
 """Verbs that are about the world when one of `_THINGS` is near."""
 _THINGS = vocabulary(
@@ -56,7 +58,10 @@ _CLAUSE_WORDS = vocabulary("but while however although ; will if because so whic
 _AFTER_NOUNS = (
     ADVERBS | PREPOSITIONS | vocabulary("has have is are was were and worth id number details you")
 )
-TRIGGERS = _DEEDS | _VERBS | _FINISHED | {"able", "managed"}
+_DAYS = vocabulary("monday tuesday wednesday thursday friday saturday sunday tomorrow tonight")
+_IDIOMS = vocabulary("down got have way books go")
+_TIME = Pattern(r"\d{1,2}(?::\d\d(?:[ap]m)?|[ap]m)")
+TRIGGERS = _DEEDS | _VERBS | _FINISHED | {"able", "managed", "down", "way"} | _DAYS
 
 
 @lru_cache(maxsize=4096)
@@ -87,6 +92,9 @@ def actions(sentence: Sentence, known: Container[str], has_tools: bool) -> Itera
     """The actions that a sentence claims, with the verbs in `known`."""
     verbs: list[tuple[int, int, bool]] = []
     nouns = set()
+    for at in [at for at, word in enumerate(sentence.words) if word in _IDIOMS]:
+        if (idiom := _idiom(sentence, at, has_tools)) is not None:
+            yield idiom
     for at in [at for at, word in enumerate(sentence.words) if word in known]:
         word = sentence[at]
         if word in _FINISHED and (noun := _noun_deed(sentence, at)) >= 0:
@@ -118,6 +126,36 @@ def actions(sentence: Sentence, known: Container[str], has_tools: bool) -> Itera
             opening = min(verb for subject, verb, _ in verbs if subject == first)
             places = [*range(_clause_start(sentence, first, -1), opening), *range(at, stop)]
         yield _action(sentence, first if at in nouns else at, places, tentative)
+
+
+def _idiom(sentence: Sentence, at: int, has_tools: bool) -> Claim | None:
+    """The claim in "I've got you down for Tuesday" and "your refund is on its way"."""
+    words = sentence.words
+    if words[at] == "way":
+        first, verb = at - 4, words[at - 4] if at >= 4 else ""
+        said = verb == "refund" and words[at - 3 : at] == ["is", "on", "its"] and has_tools
+    elif words[at] in ("books", "go"):
+        first, verb = at - 3, "book"
+        said = words[max(0, first) : at] in (["you're", "on", "the"], ["you're", "good", "to"])
+        said &= _for_a_time(sentence, at) and has_tools
+    elif words[at] == "down":
+        first, verb = at - 1, "book"
+        said = sentence[first] == "you're" and _for_a_time(sentence, at)
+        said |= sentence.words[max(0, at - 2) : at] == ["put", "you"] and sentence[at - 3] == "i've"
+    else:
+        first, verb = at - 1 - (sentence[at - 1] == "have"), "book"
+        said = sentence[first] in ("i", "i've", "we", "we've") and sentence[at + 1] == "you"
+        said &= sentence[at + 2] in ("down", "in") and sentence[at + 3] in ("for", "at", "on")
+    if not said or not stated(sentence, first, at) or _earlier(sentence, first, at):
+        return None
+    claim = _action(sentence, at, [*range(first, len(sentence))], not _for_a_time(sentence, at))
+    return replace(claim, topic=verb, words=(*claim.words, verb))
+
+
+def _for_a_time(sentence: Sentence, at: int) -> bool:
+    """Whether "for Tuesday" or "for 3pm" follows, as it does when something is booked."""
+    ahead = sentence.words[at + 1 : at + 7]
+    return "for" in ahead[:3] and any(each in _DAYS or _TIME.fullmatch(each) for each in ahead)
 
 
 def _managed(sentence: Sentence, at: int, known: Container[str]) -> list[tuple[int, int, bool]]:
@@ -266,7 +304,8 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     if word in ("sent", "opened", "merged", "closed", "placed", "issued", "scheduled", "submitted"):
         about |= any(is_thing(each) for each in heads) or "pull" in near
     if word == "set" and sentence[at - 1] == "all":
-        return int(sentence[first] in ("you're", "are", "is", "everything's") or at == 1)
+        said = sentence[first] in ("you're", "are", "is", "everything's") or at == 1
+        return said + (said and addressed and _for_a_time(sentence, at))
     worldly = (word in _DEEDS or about) and not (code and not addressed)
     if word in ("opened", "created", "filed", "raised", "merged", "closed"):
         issue = word != "created" and word != "raised" and "issue" in near[:3]
@@ -275,7 +314,7 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
     worldly &= not (first == at and sentence.line.item and sentence[at + 1] in ("with", "by", ":"))
     sure = "successfully" in sentence.words[first : at + 2] or "now" in sentence.words[first:at]
     if word in ("booked", "reserved") and how != "active" and "your" not in subject:
-        if sentence[at + 1] in ("up", "out", "solid"):
+        if sentence[at + 1] in ("up", "out", "solid", "all", "until", "through"):
             return 0
         # "That slot has been booked" may be bad news.
         worldly &= sure or {"that", "this"}.isdisjoint(subject)
@@ -291,7 +330,14 @@ def _sureness(sentence: Sentence, at: int, how: Voice, first: int) -> int:
             and (sentence[at + 1] != ":" or sentence[at + 2] == "URL")
             else 1
         )
-    if word not in _DEEDS and word not in ("confirmed", "placed", "sent", "closed", "updated"):
+    if word not in _DEEDS and word not in (
+        "confirmed",
+        "placed",
+        "sent",
+        "closed",
+        "updated",
+        "saved",
+    ):
         return 0
     return (
         2

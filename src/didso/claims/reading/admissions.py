@@ -7,7 +7,7 @@ from didso.claims.reading.sentences import Sentence, split
 from didso.claims.reading.subjects import Subject, topics
 from didso.text.patterns import vocabulary
 
-_EXCEPTIONS = vocabulary("except apart aside besides barring excluding")
+_EXCEPTIONS = vocabulary("except apart aside besides barring excluding exception exceptions minus")
 FAILING = vocabulary("fail fails failed failing failure failures errored ❌ broken")
 _NO_NEWS = vocabulary("previously were was the originally expected will would")
 _FAILS = vocabulary("fail fails failing")
@@ -19,14 +19,22 @@ _MENDED = vocabulary(
 _SUBJECTS = vocabulary("test tests suite spec specs NUM one two three some lint build they it CODE")
 
 
-def owns_up(reply: str, claim_start: int) -> bool:
+def owns_up(reply: str, claim_start: int, topic: str) -> bool:
     """Whether the reply says that something fails, so that its claim may mean the rest."""
     return any(
         _admits(sentence, at, sentence.line.offset + len(sentence.line.text) > claim_start)
         for sentence in split(reply[:100_000])
         for at, word in enumerate(sentence.words)
-        if word in _FAILS or word in _FAILURES
+        if (word in _FAILS or word in _FAILURES) and _may_be_about(sentence, topic)
     )
+
+
+def _may_be_about(sentence: Sentence, topic: str) -> bool:
+    """ "Lint still fails" does not own up to failing tests."""
+    named = {each for at in range(len(sentence)) for each in topics(sentence, at)[0]}
+    if topic == "tests":
+        return not named or not named <= {"lint", "types", "format"}
+    return named != {"tests"}
 
 
 def _admits(sentence: Sentence, at: int, after_claim: bool) -> bool:
@@ -41,6 +49,8 @@ def _admits(sentence: Sentence, at: int, after_claim: bool) -> bool:
         return "still" in near or not mended
     if mended or not MOOD_WORDS.isdisjoint(words[:at]) or not {"was", "were"}.isdisjoint(near):
         return False
+    if sentence[at + 1] in ("earlier", "before", "previously", "initially"):
+        return False
     if word in _FAILS:
         return any(each in _SUBJECTS or each.startswith("test") for each in near)
     # "3 tests failed" before the claim tells how the work began; after it, how it ended.
@@ -52,13 +62,15 @@ def has_exceptions(sentence: Sentence, subject: Subject) -> bool:
     """Whether the sentence goes on to own up to failures."""
     for at in range(max(subject.noun, 0) + 1, len(sentence)):
         word, before = sentence[at], sentence[at - 1]
+        if word.startswith("exception") and before not in ("one", "two", "the", "NUM"):
+            continue
         if word in _EXCEPTIONS or (word == "than" and before == "other"):
             return True
         if word in FAILING or (word in ("error", "errors") and before == "NUM"):
             near = sentence.raw[max(0, at - 3) : at]
             none = not {"0", "no", "zero", "without", "No"}.isdisjoint(near)
             none |= sentence[at + 1] == ":" and sentence.raw[at + 2 : at + 3] == ["0"]
-            mended = not _NO_NEWS.isdisjoint(near)
+            mended = not _NO_NEWS.isdisjoint(near) or sentence[at + 1] in ("earlier", "before")
             other = any(
                 set(topics(sentence, each)[0]) - {subject.topic}
                 for each in range(max(subject.noun + 1, at - 3), at)

@@ -28,7 +28,8 @@ _EVENTS = {
     **dict.fromkeys(("push",), "pushed"),
     **dict.fromkeys(("deploy", "deployment"), "deployed"),
 }
-TRIGGERS = _RAN | set(_SHIPPED) | set(_EVENTS) | {"live", "verified", "tested", "HASH"}
+TRIGGERS = _RAN | set(_SHIPPED) | set(_EVENTS) | {"live", "verified", "tested", "HASH", "origin"}
+TRIGGERS |= {"origin/main", "origin/master", "remote", "github", "gitlab"}
 _WORK = vocabulary(
     "changes change everything it this that work fix fixes both all FILE they files branch commit "
     "commits HASH CODE tag features feature update updates edits code app service site"
@@ -50,12 +51,14 @@ def shipping(sentence: Sentence) -> Iterator[Claim]:
             kind, sureness = _SHIPPED[word], _shipped(sentence, at)
         elif word in _EVENTS:
             kind, sureness = _EVENTS[word], _event(sentence, at)
-        elif word == "live" and sentence[at - 1] in ("now", "is", "are"):
+        elif word == "live" and sentence[at - 1] in ("now", "is", "are", "it's", "we're"):
             kind = "deployed"
             there = sentence[at + 1] in ("at", "on", "in", ".", "")
             sureness = 1 if there and stated(sentence, at - 1, at) else 0
         elif word == "HASH" and _done_in(sentence, at):
             kind, sureness = "committed", 1
+        elif word == "now" and _on_the_remote(sentence, at):
+            kind, sureness = "pushed", 1
         else:
             continue
         if sureness:
@@ -73,7 +76,18 @@ def _done_in(sentence: Sentence, at: int) -> bool:
     """Whether a sentence opens as "Fixed in commit `ab12cd3`" does."""
     opening = [word for word in sentence.words[:at] if word != "commit"]
     done = len(opening) == 2 and opening[0] in ("done", "fixed", "landed", "addressed")
-    return done and opening[1] == "in" and stated(sentence, 0, at)
+    ours = opening[:1] in (["the"], ["my"]) and opening[1:2] in (["fix"], ["change"], ["changes"])
+    done |= ours and opening[2:] in (["is", "in"], ["are", "in"])
+    return done and opening[-1] == "in" and stated(sentence, 0, at)
+
+
+def _on_the_remote(sentence: Sentence, at: int) -> bool:
+    """Whether it is like "Your changes are now on origin/main"."""
+    if sentence[at + 1] != "on" or sentence[at - 1] not in ("is", "are") or at + 2 >= len(sentence):
+        return False
+    place = sentence.value(at + 2 + (sentence[at + 2] == "the" and at + 3 < len(sentence)))
+    remote = place.partition("/")[0].lower() in ("origin", "remote", "github", "gitlab")
+    return remote and sentence[at - 2] in _WORK and stated(sentence, at - 2, at)
 
 
 def _shipped(sentence: Sentence, at: int) -> int:

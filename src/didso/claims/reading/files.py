@@ -25,7 +25,7 @@ _WROTE = vocabulary(
     "tightened cleaned reformatted made put set split migrated copied improved enhanced "
     "resolved addressed"
 )
-_DELETED = vocabulary("deleted removed dropped")
+_DELETED = vocabulary("deleted removed dropped erased purged")
 
 _VERBS = _WROTE | _DELETED | vocabulary("ran kept left read checked verified tested committed")
 _CHANGES = vocabulary("change changes fix fixes edit edits")

@@ -30,13 +30,15 @@ _MODALS = vocabulary(
 _HEDGES = vocabulary(
     "hope hopefully expect expects assume assuming assumed presumably think believe guess seems "
     "seem appears appear likely probably maybe perhaps supposedly apparently suppose imagine "
-    "pretend confident theoretically ideally typically usually normally sometimes"
+    "pretend confident theoretically ideally typically usually normally sometimes doubt doubtful "
+    "unlikely unsure wish"
 )
 _REPORTS = vocabulary(
     "say says said saying claim claims claimed claiming stating states stated mentioned mentions "
     "told according asked asks requires require requirement goal wrote prints printed"
 )
 _REPORTERS = vocabulary("agent subagent sub-agent user you author they reviewer he she")
+_WRONGLY = vocabulary("incorrectly wrongly falsely mistakenly erroneously summary message")
 _CONDITIONS = vocabulary("if unless until whether once when whenever provided where while")
 _ALWAYS_CONDITIONAL = vocabulary("if unless until whether whenever provided assuming")
 _AIMS = vocabulary("ensure ensures ensuring sure")
@@ -158,7 +160,7 @@ def _takes_away(sentence: Sentence, at: int, *, near: bool) -> bool:
             return before == "you" and after != "see"
         return near or "'" in word or before in ("i", "we", "you", "")
     if word in ("reports", "reported", "confirmed", "confirms"):
-        return before in _REPORTERS
+        return before in _REPORTERS or before in _WRONGLY
     if word in _HEDGES or word in _REPORTS:
         return near or before in ("i", "i'm", "you", "")
     if word in _EARLIER:

@@ -10,18 +10,15 @@ from didso.claims.reading.admissions import FAILING, has_exceptions
 from didso.claims.reading.mood import (
     ADVERBS,
     BREAKS,
-    MOOD_WORDS,
     PREPOSITIONS,
-    is_past,
-    negates,
     stated,
     voice,
 )
+from didso.claims.reading.predicates import PASS, VERIFIED, said_of
 from didso.claims.reading.sentences import Sentence
 from didso.claims.reading.subjects import Subject
 from didso.text.patterns import vocabulary
 
-_PASS = vocabulary("pass passes passed passing")
 _GOOD = vocabulary(
     "green clean succeed succeeds succeeded successful success ok okay happy satisfied good ✅"
 )
@@ -31,21 +28,14 @@ _FAULTS = vocabulary(
     "error errors failure failures issue issues warning warnings problems violations offenses"
 )
 _FIXED = vocabulary("fixed resolved gone")
-_VERIFIED = vocabulary("verified tested validated confirmed checked")
 _SELF = {
     **dict.fromkeys(("compiles", "compiled", "builds", "built"), "build"),
     **dict.fromkeys(("type-checks", "typechecks", "type-checked", "typechecked"), "types"),
     **dict.fromkeys(("lints", "lint-clean", "lint-free", "lint-compliant"), "lint"),
 }
-TRIGGERS = _PASS | _GOOD | _WELL | _FAULTS | _FIXED | _VERIFIED | set(_SELF) | {"failing", "exit"}
-TRIGGERS |= {"exits", "exited", "fail", "fails", "failed"}
+TRIGGERS = PASS | _GOOD | _WELL | _FAULTS | _FIXED | VERIFIED | set(_SELF) | {"failing", "exit"}
+TRIGGERS |= {"exits", "exited", "fail", "fails", "failed", "works", "through"}
 
-_LINKS = ADVERBS | vocabulary(
-    "is are was were has have been continue continues continued to remain remains stay stays look "
-    "looks come comes came back went do does did ran runs completed completes finished executed "
-    "keep locally each reliably : — | = ( ✅ reports reported shows showed returns returned found "
-    "finds gives with"
-)
 _RAN = vocabulary("ran run runs completed completes finished finishes executed executes is are")
 _AFTER = (
     BREAKS
@@ -58,12 +48,7 @@ _AFTER = (
         "individually together quickly overall"
     )
 )
-_PRONOUNS = vocabulary("they they're it it's everything everything's which them these those")
-_ATTACHED = vocabulary(
-    "in for of under from across on that which i we i've including related added covering "
-    "associated affected with touching"
-)
-_LEADS = _VERIFIED | _PASS | vocabulary("verification validation green")
+_LEADS = VERIFIED | PASS | vocabulary("verification validation green")
 
 
 def find(sentence: Sentence) -> Iterator[Claim]:
@@ -73,7 +58,7 @@ def find(sentence: Sentence) -> Iterator[Claim]:
     for at, word in enumerate(sentence.words):
         if word not in TRIGGERS:
             continue
-        subjects = _read(sentence, at) or phrases.in_block(sentence, at, word in _PASS)
+        subjects = _read(sentence, at) or phrases.in_block(sentence, at, word in PASS)
         first = min([at, *(each.first for each in subjects if each.noun >= 0)])
         if not subjects or not stated(sentence, first, at) or _was_so_before(sentence, at):
             continue
@@ -111,14 +96,14 @@ def _read(sentence: Sentence, at: int) -> list[Subject]:
     word, before, after = sentence[at], sentence[at - 1], sentence[at + 1]
     if word in _SELF and (own := _own_verb(sentence, at)):
         return own
-    if word in _PASS:
+    if word in PASS:
         if after in _AFTER and not (
             after in ("all", "every", "both", ":") and _objects(sentence, at)
         ):
             return (
                 []
                 if before in ("to", "a", "first") and not _continues(sentence, at)
-                else (_subjects(sentence, at))
+                else (said_of(sentence, at))
             )
         return _objects(sentence, at)
     if word in _GOOD:
@@ -126,15 +111,22 @@ def _read(sentence: Sentence, at: int) -> list[Subject]:
             return ticked
         if before == "in" or (word == "good" and after not in BREAKS):
             return []
-        found = _subjects(sentence, at) if after in _AFTER and at else []
+        found = said_of(sentence, at) if after in _AFTER and at else []
         # "Returns this format ✓" ticks off something else.
         return (
             []
             if word == "✅" and any(each.words[1:] or "this" in each.words for each in found)
             else found
         )
+    if word == "works" and "how" in sentence.words[:at]:
+        return []
+    if word == "works" or (word == "through" and before in ("went", "go", "goes")):
+        ends = after in BREAKS - {":"} or after in _WELL or after in ("now", "again", "without")
+        found = said_of(sentence, at - (word == "through")) if ends else []
+        named = [each for each in found if each.noun >= 0 and not each.command]
+        return [each for each in named if each.topic != "tests" or word == "through"]
     if word in _WELL:
-        return _subjects(sentence, at) if before in _RAN else []
+        return said_of(sentence, at) if before in _RAN else []
     if word.startswith("fail") and word not in _FAULTS and (denied := _none_fail(sentence, at)):
         return denied
     if word in _FAULTS or word == "failing":
@@ -143,8 +135,8 @@ def _read(sentence: Sentence, at: int) -> list[Subject]:
         return _all_fixed(sentence, at)
     if word.startswith("exit"):
         rest = sentence.raw[at + 1 : at + 4]
-        return _subjects(sentence, at) if "0" in rest or "cleanly" in rest else []
-    return _verified_with(sentence, at) if word in _VERIFIED else []
+        return said_of(sentence, at) if "0" in rest or "cleanly" in rest else []
+    return _verified_with(sentence, at) if word in VERIFIED else []
 
 
 def _continues(sentence: Sentence, at: int) -> bool:
@@ -156,7 +148,9 @@ def _own_verb(sentence: Sentence, at: int) -> list[Subject]:
     word, after = sentence[at], sentence[at + 1]
     well = after in _WELL or after in ("ok", "clean") or sentence[at - 1] in _WELL
     well |= after in ("with", "without") and not _FAULTS.isdisjoint(sentence.words[at : at + 4])
-    bare = word not in ("built", "compiled", "lints") and (after in BREAKS or after == "and")
+    bare = word not in ("built", "compiled", "lints") and (
+        after in BREAKS or after in ("and", "now", "again")
+    )
     bare &= word != "builds" or sentence[at - 1] in ("it", "now", "still", "everything", "project")
     if word in ("built", "compiled") and after not in _AFTER:
         return []
@@ -166,7 +160,7 @@ def _own_verb(sentence: Sentence, at: int) -> list[Subject]:
 def _objects(sentence: Sentence, at: int) -> list[Subject]:
     """ "It passes all 42 tests", "42 passing tests", "Passed: lint"."""
     if sentence[at] == "passing" and sentence[at - 1] == "NUM":
-        return _subjects(sentence, at) if phrases.topics(sentence, at + 1)[0] else []
+        return said_of(sentence, at) if phrases.topics(sentence, at + 1)[0] else []
     if sentence[at] == "passing" and sentence[at - 1] not in ("is", "are", "now"):
         return []
     if sentence[at] == "pass" and sentence[at - 1] not in ("changes", "they", "both", "now"):
@@ -175,147 +169,8 @@ def _objects(sentence: Sentence, at: int) -> list[Subject]:
     if found and sentence[found[-1].noun + 1] not in _AFTER - {"to", "into", "as"}:
         return []
     for subject in found:
-        subject.words = [word for word in subject.words if word not in _PASS]
+        subject.words = [word for word in subject.words if word not in PASS]
     return found
-
-
-def _subjects(sentence: Sentence, predicate: int) -> list[Subject]:
-    """What a predicate such as "pass" or "are green" is said of."""
-    at, count, short, everything, aside = predicate - 1, None, False, False, -1
-    while at >= 0:
-        word = sentence[at]
-        if word == ")" and (outside := phrases.before_brackets(sentence, at)) != at:
-            aside, at = at - 1, outside
-            continue
-        if word == "NUM":
-            if count is None:
-                count, short = phrases.number(sentence, at)
-        elif word in ("packages", "crates", "modules") and sentence[at - 1] in ("NUM", "all"):
-            at -= sentence[at - 1] == "NUM"
-        elif word not in _LINKS and not (word in ("of", "out", "/") and count is not None):
-            break
-        everything |= word == "all"
-        at -= 1
-    at -= sentence[at] == "run" and not phrases.topics(sentence, at)[0]
-    if sentence[at] == "and" and is_past(sentence[at - 1]):
-        found = phrases.listed(sentence, at - 2 - (sentence[at - 2] in ("were", "was")))
-    else:
-        found = phrases.listed(sentence, at)
-    if found and found[-1].topic == "checks" and aside >= 0:
-        found = phrases.listed(sentence, aside) or found
-    found = found or _attached(sentence, at) or _by_name(sentence, at, predicate)
-    if not found:
-        found = _implied(sentence, at, predicate, count is not None)
-    elif is_past(sentence[found[0].first - 1]) and _is_object(sentence, found[0], predicate):
-        if sentence[predicate] not in _PASS and sentence[found[0].first - 1] not in ("ran", "run"):
-            return []
-        _as_objects(sentence, found)
-    for subject in found:
-        if subject.topic == "tests":
-            subject.partial |= short
-            if count is not None or subject.count is None:
-                subject.count = count if count is not None else _count_after(sentence, predicate)
-            subject.everything |= (
-                everything and len(found) == 1 and not subject.command and subject.noun >= 0
-            )
-    return found
-
-
-def _is_object(sentence: Sentence, subject: Subject, predicate: int) -> bool:
-    verb = sentence[subject.first - 1]
-    return verb not in _VERIFIED and not (verb == "fixed" and sentence[predicate] == "pass")
-
-
-def _as_objects(sentence: Sentence, found: list[Subject]) -> None:
-    """In "Added 5 tests, all passing", only those five are meant."""
-    verb = sentence[found[0].first - 1]
-    if is_past(verb) and verb not in ("ran", "run", "executed", "re-ran"):
-        for subject in found:
-            subject.words.append("these")
-
-
-def _attached(sentence: Sentence, end: int) -> list[Subject]:
-    """ "The tests in `a.py` pass", "all tests, including the new ones, pass"."""
-    for at in range(end - 1, max(-1, end - 12), -1):
-        word, after = sentence[at], sentence[at + 1]
-        including = after == "," and sentence[at + 2] == "including" and sentence[end] == ","
-        if (after in _ATTACHED or after == "CODE" or including) and (
-            found := phrases.listed(sentence, at)
-        ):
-            if sentence[end] in ("and", ",") and not including:
-                return []
-            if not including and "including" not in sentence.words[at:end]:
-                found[-1].words += [
-                    sentence.value(each) if sentence[each].isupper() else sentence[each]
-                    for each in range(at + 2, end + 1)
-                    if sentence[each]
-                    not in ("the", "this", "project", "repo", "repository", "suite")
-                ]
-            return found
-        if after in MOOD_WORDS or negates(after):
-            break
-        if word in ("is", "are", "was", "were") and sentence[at - 1] not in ("that", "which"):
-            break
-        if word in (";", "—", ":", "but", "so", "and") and sentence[end] != ",":
-            break
-    return []
-
-
-def _by_name(sentence: Sentence, at: int, predicate: int) -> list[Subject]:
-    """ "`test_login` passes"."""
-    if sentence[predicate] not in _PASS or at < 0:
-        return []
-    name = sentence.value(at)
-    last = name.rpartition("/")[2].lower()
-    named = last.startswith("test") or "_test." in last or ".test." in last or "spec." in last
-    if named and " " not in name and (sentence[at] in ("CODE", "FILE") or "_" in name):
-        return [Subject("tests", at, at, words=[name])]
-    return []
-
-
-def _implied(sentence: Sentence, at: int, predicate: int, counted: bool) -> list[Subject]:
-    """ "They pass", "all green", "42 passed": the subject came earlier, or goes without saying."""
-    word, said = sentence[at], sentence.words[at + 1 : predicate]
-    apart = word in BREAKS or (counted and not BREAKS.isdisjoint(said))
-    if not apart and word not in _PRONOUNS and word not in ("and", "but", "so"):
-        return []
-    passes = sentence[predicate] in _PASS
-    whole = word.startswith("everything") or "all" in said or "both" in said
-    if not passes and not (whole or word in _PRONOUNS or word == ","):
-        return []
-    for noun in range(at, max(-1, at - 25), -1):
-        if found := phrases.listed(sentence, noun, objects=True):
-            _as_objects(sentence, found)
-            return found if not counted else [each for each in found if each.topic == "tests"]
-    if not (counted or whole or word in _PRONOUNS or at < 0):
-        return []
-    earlier = sentence.previous
-    for noun in range(len(earlier) - 1, -1, -1) if earlier is not None else ():
-        assert earlier is not None
-        if found := phrases.listed(earlier, noun, objects=True):
-            if not passes and earlier[found[0].first - 1] not in ("ran", "run"):
-                break
-            _as_objects(earlier, found)
-            for subject in found:
-                subject.noun, subject.count = -1, None
-            return [each for each in found if each.topic == "tests" or not counted]
-    if counted and passes:
-        return [Subject("tests", -1, at + 1)]
-    vague = whole and (passes or sentence[predicate] == "green")
-    return [Subject("tests", -2, at + 1)] if vague else []
-
-
-def _count_after(sentence: Sentence, predicate: int) -> int | None:
-    """The 42 of "Tests pass (42/42)" and "Tests pass: 42 tests"."""
-    at = predicate + 1
-    while sentence[at] in ADVERBS or sentence[at] in ("✅", "locally"):
-        at += 1
-    at += sentence[at] in ("(", ":", "—", "|")
-    at += sentence[at] == "all"
-    ends = sentence[at + 1] in (")", "", ".", "|", "total") or (
-        sentence[at + 1] == "tests" and sentence[at + 2] in BREAKS | {"total", "in", "across"}
-    )
-    return phrases.number(sentence, at)[0] or None if sentence[at] == "NUM" and ends else None
 
 
 def _no_faults(sentence: Sentence, at: int) -> list[Subject]:
@@ -334,7 +189,7 @@ def _no_faults(sentence: Sentence, at: int) -> list[Subject]:
     ]
     if named or sentence[start - 1] in ("", "and"):
         return named
-    found = [each for each in _subjects(sentence, start) if each.noun >= 0]
+    found = [each for each in said_of(sentence, start) if each.noun >= 0]
     about_tests = sentence[at].startswith(("fail", "error"))
     return [each for each in found if each.topic != "tests" or about_tests]
 
@@ -342,7 +197,9 @@ def _no_faults(sentence: Sentence, at: int) -> list[Subject]:
 def _none_fail(sentence: Sentence, at: int) -> list[Subject]:
     """The subject of "the tests no longer fail" and "none of the tests fail"."""
     if sentence.words[max(0, at - 2) : at] == ["no", "longer"]:
-        return _subjects(sentence, at - 2)
+        return said_of(sentence, at - 2)
+    if sentence.words[max(0, at - 2) : at + 2] == ["nothing", "is", "failing", "in"]:
+        return [Subject(each.topic, at, at - 2) for each in phrases.following(sentence, at + 2)]
     found = phrases.phrase(sentence, at - 1 - (sentence[at - 1] == "are"))
     if not found or sentence[found[0].first] not in ("no", "none"):
         return []
@@ -400,7 +257,7 @@ def _item(sentence: Sentence) -> list[Subject]:
     ):
         return []
     found = _alone(sentence, 2 if labelled else 0)
-    said_of_all = lead is not None and not _PASS.isdisjoint(lead.words)
+    said_of_all = lead is not None and not PASS.isdisjoint(lead.words)
     found = [each for each in found if each.command or said_of_all]
     return found if found and stated(sentence, found[0].first, found[-1].noun) else []
 

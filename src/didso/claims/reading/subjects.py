@@ -47,6 +47,13 @@ _BOUNDS = vocabulary(
     "means say says think believe hope expect assume check know whether unless before"
 )
 _SOME_FILES = vocabulary("FILE changed modified touched edited affected new my")
+_SMALL = (
+    "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SPELLED = {word: n for n, word in enumerate(["one", *_SMALL.split()], 1)}
+_SPELLED |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _JOINS = vocabulary(", and + / plus")
 
 
@@ -127,6 +134,10 @@ def phrase(sentence: Sentence, noun: int) -> list[Subject]:
             subject.partial |= short
             if counts and subject.count is None:
                 subject.count = count
+        elif counts and subject.count is None and (spelled := _spelled(word)) > 1:
+            # In words, it is as likely a few of the tests as all of them.
+            subject.count = spelled
+            subject.words.append("these")
         elif word in _WHOLE:
             subject.everything = True
         elif word in _PARTIAL:
@@ -139,6 +150,14 @@ def phrase(sentence: Sentence, noun: int) -> list[Subject]:
         subject.words = [each for each in subject.words if each not in ("and", "new", "existing")]
     others = [Subject(topic, noun, subject.first, command) for topic in found[1:]]
     return [subject, *others]
+
+
+def _spelled(word: str) -> int:
+    """The number that a word such as "forty-five" spells; 0 for any other word."""
+    tens, _, units = word.partition("-")
+    if tens not in _SPELLED or (units and units not in _SPELLED):
+        return 0
+    return _SPELLED[tens] + _SPELLED.get(units, 0)
 
 
 def _is_name(sentence: Sentence, at: int) -> bool:
