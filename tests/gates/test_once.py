@@ -282,3 +282,53 @@ def test_processes_that_race_and_are_killed_do_each_thing_once(postgres, store):
     found = race(plan, restart=lambda: None)
     assert (found["once"], found["chain"]) == (40, "intact")
     assert sum(found["killed"].values()) > 0
+
+
+@pytest.mark.parametrize("answer", [TimeoutError(), "Error: no answer"])
+@pytest.mark.parametrize(
+    ("gate", "then"),
+    [
+        ({"work_key": "pay.{id}"}, "outcome_unknown"),
+        ({"caps": {"most": 1, "per": "day"}}, "denied"),
+    ],
+)
+def test_a_read_that_could_not_show_the_work_does_not_excuse_a_repeat(bank, answer, gate, then):
+    bank.db.run("CREATE TABLE payments (id INTEGER PRIMARY KEY, amount INTEGER)")
+    reads = {
+        "account": didso.rows("db", "accounts", id="{id}"),
+        "payment": didso.rows("db", "payments", id="{result.id}"),
+    }
+    effect = "after.payment[0].amount == after.account[0].balance"
+    contract = didso.Contract(reads=reads, effect=effect, **gate)
+
+    def pay(id):
+        bank.db.run("INSERT INTO payments (amount) VALUES (0)")
+        return bank.credit(id, write=False, answer=answer)
+
+    with didso.Verifier({"db": bank.db.url}, mode="correct", store=bank.store) as verifier:
+        with contextlib.suppress(TimeoutError):
+            verifier.call("pay", {"id": 42}, pay, contract)
+        assert verifier.call("pay", {"id": 42}, pay, contract).verdict.reason == then
+    assert len(bank.db.run("SELECT * FROM payments")) == 1
+
+
+def test_a_check_beside_a_read_that_would_show_the_work_allows_a_repeat(bank):
+    terms = {"check": lambda: True}
+    bank.call(terms, write=False, **LATE)
+    assert bank.call(terms) == "effect_present"
+
+
+def test_a_uuid_in_either_case_is_one_key(bank):
+    contract = didso.Contract(work_key="mail.{id}", at_most_once=True)
+    id, sent = "12345678-1234-5678-1234-56781234abcd", []
+    with didso.Verifier(mode="correct", store=bank.store) as verifier:
+        for spelling in (id, id.upper()):
+            verifier.call("mail", {"id": spelling}, lambda id: sent.append(id), contract)
+    assert sent == [id]
+
+
+def test_a_cancelled_call_keeps_its_key_while_its_write_may_land(bank):
+    with bank.verifier(settle="1m") as verifier:
+        verifier.begin("credit", {"id": 42}).fail(asyncio.CancelledError())
+    assert bank.call() == "in_flight"
+    assert bank.balance == 0

@@ -159,6 +159,25 @@ class Contract(Terms):
         )
 
     @cached_property
+    def _leaves_a_trace(self) -> bool:
+        """Whether a before-state that is still the same shows that the effect did not happen."""
+        late = self.reads.keys() - self._early
+        hidden = {
+            name
+            for name in late
+            if self.reads[name].after_only
+            or any(each.root == "result" for each in self.reads[name]._references)
+        }
+        if not hidden:
+            return bool(self._early)
+        for condition in self.effect:
+            # Which reads a function looks at is not known: its path is empty.
+            paths = [each.path for each in condition.references if each.root == "after"]
+            if paths and all(path and path[0] not in late for path in paths):
+                return True
+        return False
+
+    @cached_property
     def _fixed(self) -> tuple[tuple[str, Read], ...]:
         """Its reads and watches, if arguments alone locate them all; otherwise none."""
         reads = {**self.watch, **self.reads}

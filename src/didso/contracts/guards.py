@@ -21,6 +21,7 @@ KINDS = ("file_read", "file_write", "shell", "network", "tool")
 RISKS = ("low", "medium", "high")
 IDS = (Reference("args", ("run", "id")), Reference("args", ("call", "id")))
 """The placeholders of a work key that are no arguments."""
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Cap(NamedTuple):
@@ -154,10 +155,11 @@ def _retry(given: Any) -> Retry:
 
 
 def spelled(value: Any) -> str:
-    """One text for 42, 42.0 and "42"."""
+    """One text for 42, 42.0 and "42", and for a UUID in either case."""
     if isinstance(value, float | Decimal):
         return f"{number(value).normalize():f}"
-    return as_text(value)
+    text = as_text(value)
+    return text.lower() if _UUID.fullmatch(text) else text
 
 
 def _work_key(text: str) -> Locator:

@@ -68,7 +68,7 @@ class Once:
         earlier, retry = self.earlier, self._guards.retry
         if earlier is not None and earlier.state != "free":
             # Judged on a fresh read, "+10" always looks absent. Only the old hashes can tell.
-            untouched = bool(hashes) and earlier.hashes == hashes
+            untouched = self._contract._leaves_a_trace and earlier.hashes == hashes
             if not untouched or self._guards.at_most_once:
                 if (yield from self._is_done(reader, args)):
                     return self._no("already_done", "An earlier attempt did it. Do not repeat it.")
@@ -118,7 +118,7 @@ class Once:
         self._stop.set()
 
     def settle(self, verdict: Verdict, ending: str, result: list[Any] | None) -> bool:
-        """`ending` is "raised", "refused" or "succeeded". False if the lease was taken over."""
+        """`ending` is "cancelled", "raised", "refused" or "succeeded". False if taken over."""
         lease, guards, ledger = self.held, self._guards, self._ledger
         assert lease is not None
         if (_now(ledger, self.key) or ())[:2] != lease[:2]:
@@ -128,6 +128,7 @@ class Once:
             if self._holder.endswith("00"):  # One call in 256.
                 leases.sweep(ledger, ledger.database.now())
         unchecked = verdict.reason == "never_checked"
+        untouched = verdict.reason == "action_failed" and self._contract._leaves_a_trace
         if verdict.ok and verdict.basis == "read":
             complete(ledger, lease, f"verified ({verdict.reason})", result)
         elif verdict.reason == "pending" and self._contract.pending is not None:
@@ -135,9 +136,10 @@ class Once:
         elif verdict.ok:
             # Read on the caller's connection, it may be uncommitted yet: let the lease run out.
             leases.renew(ledger, self.key, self._holder, guards.lease)
-        elif ending == "refused" and (
-            verdict.reason == "action_failed" or (unchecked and not guards.at_most_once)
-        ):
+        elif ending == "cancelled" and self._contract.settle:
+            # It did not wait out its settle window, and its write may still be on the way.
+            leases.renew(ledger, self.key, self._holder, self._contract.settle)
+        elif ending == "refused" and (untouched or (unchecked and not guards.at_most_once)):
             if guards.retry is None:
                 leases.drop(ledger, self.key)
             else:

@@ -296,12 +296,14 @@ class Passage:
     def settle(self, op: Operation, verdict: Verdict) -> Finding | None:
         """In the transaction that records the verdict. Gives a warning if the lease was lost."""
         ledger = self._keeper.ledger()
-        if verdict.reason == "action_failed" or verdict.status == "blocked":
+        traced = op._contract is not None and op._contract._leaves_a_trace
+        if (verdict.reason == "action_failed" and traced) or verdict.status == "blocked":
             memory.spend(ledger, self._spent, -1)
         if self.once is None or self.once.held is None or not self._admitted:
             return None
+        ending = op._ending() if isinstance(op._error, Exception | None) else "cancelled"
         if self.once.settle(
-            verdict, op._ending(), _kept(op.result) if self._guards.reuse_result else None
+            verdict, ending, _kept(op.result) if self._guards.reuse_result else None
         ):
             return None
         why = "another call took its key over, so this outcome is not recorded against the key"
