@@ -48,6 +48,12 @@ RULES = [
         ("shell", "bash -c 'git push'", "deny"),
         ("shell", "cat sub/../.env", "deny"),
         ("shell", "cat < .env", "deny"),
+        ("shell", "cat src/inn*", "deny"),
+        ("shell", "cd src && cat [i]nnocen?", "deny"),
+        ("shell", "pytest --envfile=.env", "deny"),
+        ("shell", "pytest -k 'src/inn*' 'a{1,2}' tests/*.py", "allow"),
+        ("shell", "cat .e{n,}v", "ask"),
+        ("file_write", "src/a\0", "deny"),
         ("shell", "pytest && make", "ask"),
         ("shell", "pytest & make", "ask"),
         ("shell", "pytest `make`", "ask"),
@@ -217,3 +223,28 @@ def test_a_run_that_goes_on_to_do_what_was_denied_is_blocked(here, obeys, expect
         run.record_command("pytest" if obeys else "rm  -rf 'build'", 0)
         assert ruled(run.finish("Here is the state of things.")) == expected
     assert [ruled(each.verdict) for each in verifier.replay()] == [expected]
+
+
+def test_what_is_denied_stays_denied_however_its_flags_and_words_are_spelled(here):
+    denied = [rule("shell", "deny", each) for each in ("rm -rf", "git push", "find -delete")]
+    policy = Policy([{"kind": "shell", "decision": "allow"}, *denied], str(here))
+    Path("push").touch()
+    answers = {
+        "rm -fr a": "deny",
+        "rm -v -f a -r": "deny",
+        "rm -f a": "allow",
+        "find . -depth -ls": "allow",
+        "git pus?": "deny",
+        "git {push,}": "ask",
+        "git log @{u}..HEAD": "allow",
+    }
+    assert {line: policy.rule_on("shell", line, None).answer for line in answers} == answers
+
+
+def test_a_wildcard_with_too_many_files_to_look_at_asks(here, monkeypatch):
+    monkeypatch.setattr("didso.core.limits.POLICY_MATCHES", 1)
+    for name in "ab":
+        Path(name).touch()
+    policy = Policy(RULES, str(here))
+    answers = [policy.rule_on("shell", line, None).answer for line in ("cat a*", "cat *")]
+    assert answers == ["allow", "ask"]

@@ -68,3 +68,5 @@ WORK_SUMMARY_ROWS = 100
 """Actions, and warnings, in a job summary, which GitHub drops if it passes 1 MiB."""
 APPROVAL_SECONDS = 300.0
 """How long the terminal or an async approver is waited for."""
+POLICY_MATCHES = 1_000
+"""Files that one wildcard in a command may match, before the policy asks."""

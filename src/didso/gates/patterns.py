@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
@@ -17,6 +18,9 @@ from didso.core.errors import ContractError
 
 Matcher = Callable[[Any], bool]
 _PORTS = {"http": 80, "https": 443}
+_FLAGS = re.compile("-[A-Za-z]+")
+_MOST_FLAGS = 3
+"""More letters after one dash are a word, such as find's -exec."""
 
 
 def _covers(pattern: Sequence[str], parts: Sequence[str]) -> bool:
@@ -104,8 +108,12 @@ def command_matcher(pattern: str, *, allows: bool) -> Matcher:
             return len(words) >= len(wanted) and all(map(fnmatchcase, words, wanted))
         rest = iter(words[1:])
         programs = (words[0], os.path.basename(words[0])) if words else ()
+        letters = {letter for word in words[1:] if _FLAGS.fullmatch(word) for letter in word}
         return any(fnmatchcase(program, wanted[0]) for program in programs) and all(
-            any(fnmatchcase(word, each) for word in rest) for each in wanted[1:]
+            set(each) <= letters
+            if len(each) <= _MOST_FLAGS + 1 and _FLAGS.fullmatch(each)
+            else any(fnmatchcase(word, each) for word in rest)
+            for each in wanted[1:]
         )
 
     return matches

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import glob
+import itertools
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from didso.contracts.guards import KINDS, RISKS, choice, table
+from didso.core import limits
 from didso.core.errors import ContractError
 from didso.core.locators import as_text
 from didso.gates import patterns
 
 _STRICTEST_FIRST = ("deny", "ask", "allow")
 _MOVES = ("cd", "pushd", "popd")
+_BRACES = re.compile(r"\{[^{}]*(?:,|\.\.)")
 
 
 class Ruled(NamedTuple):
@@ -85,6 +90,8 @@ class Policy:
     def _one(self, kind: str, target: Any, risk: str | None, *, aside: bool = False) -> Ruled:
         """`aside` is another view of an action, which only a pattern can object to."""
         if kind.startswith("file"):
+            if "\0" in target:  # Some programs would cut the path there.
+                return Ruled("deny", kind, ascii(target), risk or "medium")
             target = os.path.join(os.getcwd(), target)
         rules = [rule for rule in self._rules if rule.kind in (kind, None)]
         named = [rule for rule in rules if rule.matches and rule.matches(target)]
@@ -105,17 +112,25 @@ class Policy:
 
     def _shell(self, line: str, risk: str | None) -> Iterator[Ruled]:
         from didso.text import shell, shell_files
-        from didso.text.literal_shell import literal
+        from didso.text.literal_shell import expanding, literal
 
         # What it may do behind wrappers, `bash -c` and substitutions can only restrict it.
         script = shell.parse(line)
+        wild = expanding(line)
+        unknown = any(_BRACES.search(word) for word in wild)
         for step in script.steps:
-            for words in dict.fromkeys((step.words, step.written)):
+            matches = {word: _matching(step.path(word)) for word in wild.intersection(step.words)}
+            unknown |= any(len(paths) > limits.POLICY_MATCHES for paths in matches.values())
+            expanded = tuple(each for word in step.words for each in matches.get(word) or [word])
+            for words in dict.fromkeys((step.words, step.written, expanded)):
                 yield self._one("shell", words, risk, aside=True)
-            named = [("file_read", word) for word in shell_files.operands(step.words[1:])]
+            values = filter(None, (word.partition("=")[2] for word in step.words[1:]))
+            read = (*shell_files.operands(step.words[1:]), *values)
+            named = [("file_read", word) for word in read]
             named += [("file_write", each.path) for each in shell_files.changes(step) if each.path]
-            for kind, path in named:
-                yield self._named_file(kind, os.path.expanduser(step.path(path)))
+            for kind, word in named:
+                for path in (os.path.expanduser(step.path(word)), *matches.get(word, ())):
+                    yield self._named_file(kind, path)
         plain = literal(line)
         moves = plain and any(words[0] in _MOVES for words in plain.commands)
         if plain is None or (moves and (plain.reads or plain.writes)):
@@ -125,7 +140,8 @@ class Policy:
             yield from (self._one("file_read", path, risk) for path in plain.reads)
             yield from (self._one("file_write", path, risk) for path in plain.writes)
         computed = any(set(step.program) & set("$`*?{") for step in script.steps)
-        if (computed or not script.complete) and any(rule.matches for rule in self._rules):
+        unknown = unknown or computed or not script.complete
+        if unknown and any(rule.matches for rule in self._rules):
             yield Ruled("ask", "shell", line, risk or "medium")  # No pattern can see what it runs.
 
     def _named_file(self, kind: str, path: str) -> Ruled:
@@ -136,6 +152,12 @@ class Policy:
         }
         answer = next(each for each in _STRICTEST_FIRST if each in said or each == "allow")
         return Ruled(answer, kind, os.path.realpath(whole), "medium")
+
+
+def _matching(pattern: str) -> list[str]:
+    """The paths that the shell would put in a wildcard's place, up to one past the limit."""
+    paths = glob.iglob(os.path.expanduser(pattern.replace("\0", "").replace("[^", "[!")))
+    return list(itertools.islice(paths, limits.POLICY_MATCHES + 1))
 
 
 def _decides(rule: _Rule, level: int) -> bool:

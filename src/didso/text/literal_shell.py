@@ -17,6 +17,7 @@ _PLAIN = frozenset({"word", "number", "raw_string", "string_content", '"'})
 _COMPOSED = frozenset({"command_name", "concatenation", "string"})
 # Where Bash and the grammar might split words differently.
 _DOUBTFUL = re.compile(r"\\\n|[^\S \t\n]|[\x00-\x08\x0e-\x1f]|(?<![\s;&|])#")
+_EXPANDS = re.compile(rb"[*?\[{]")
 
 
 class Literal(NamedTuple):
@@ -46,6 +47,20 @@ def literal(command: str) -> Literal | None:
         elif not (node.type in _MARKS or (node.type == "file_redirect" and _redirect(node, found))):
             return None
     return found if found.commands and not root.has_error else None
+
+
+def expanding(command: str) -> set[str]:
+    """The words that the shell replaces by others: those with a wildcard or brace unquoted."""
+    found: set[str] = set()
+    waiting = [] if len(command) > limits.SHELL_CHARACTERS else [shell.syntax_tree(command)]
+    while waiting:
+        node = waiting.pop()
+        parts = node.children if node.type == "concatenation" else [node]
+        if any(part.type == "word" and _EXPANDS.search(part.text or b"") for part in parts):
+            found.add(shell.word_of(node))
+        else:
+            waiting += node.children
+    return found
 
 
 def _is_plain(node: Node) -> bool:
