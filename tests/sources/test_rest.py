@@ -198,3 +198,28 @@ def test_async_reads_use_no_thread(web, monkeypatch):
         asyncio.run(wrapped(1))
         assert verifier.last.reason == reason
     assert threading.main_thread() not in started
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "<?page=2>; rel=next",
+        '<?page=2>; REL="Next last"',
+        '<?page=0>; rel="prev", <?page=2&sort=a,b;c>; title="a=b, <c>; rel=up"; rel="next"',
+    ],
+)
+def test_every_spelling_of_a_next_link_is_followed(web, link):
+    pages = {None: (200, [1], {"Link": link}), "2": [2]}
+    web.routes["/things"] = lambda request: pages[request.query.get("page", [None])[0]]
+    assert look(didso.resource("api", "/things"), web.url) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "body", [{"data": None, "errors": ["denied"]}, {"data": [], "success": False}]
+)
+def test_no_data_beside_an_error_is_not_absence(web, body):
+    read = didso.resource("api", "/things", unwrap="data")
+    web.routes["/things"] = body
+    assert "reports an error" in why_unreadable(read, web.url)
+    web.routes["/things"] = {"data": [], "errors": [], "success": True}
+    assert look(read, web.url) == []

@@ -25,6 +25,7 @@ from didso.sources.tokens import Tokens
 _TRY_AGAIN = (429, 500, 502, 503, 504)
 _FIRST_PAUSE = 0.1
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [ -~\t]*", re.ASCII)
+_LINK_PART = re.compile(r"""<([^<>]*)>|;\s*([\w*-]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s;,]*)""")
 
 
 class Rest(Source):
@@ -100,6 +101,8 @@ class Rest(Source):
         while True:
             document = _document(reply)
             data = _part(document, options["unwrap"]) if "unwrap" in options else document
+            if data in (None, [], {}) and _reports_an_error(document):
+                raise Unreadable("the answer has no data, and reports an error")
             cursor = options.get("cursor")
             if cursor and "total" in cursor and isinstance(data, list):
                 following = _next_offset(first, document, cursor, len(rows) + len(data))
@@ -207,6 +210,15 @@ def _document(reply: Reply) -> Any:
         raise Unreadable(f"{response.url.path} answered with {kind}, not JSON: a login?") from None
 
 
+def _reports_an_error(document: Any) -> bool:
+    """Some APIs answer 200 whatever happened, with nothing where the data would be."""
+    return isinstance(document, dict) and bool(
+        document.get("error")
+        or document.get("errors")
+        or any(document.get(flag) is False for flag in ("ok", "success"))
+    )
+
+
 def _part(document: Any, path: str) -> Any:
     for name in path.split("."):
         document = dig(document, int(name) if name.removeprefix("-").isdecimal() else name)
@@ -220,13 +232,23 @@ def _next_offset(
     return first.copy_set_param(cursor["param"], count) if more else None
 
 
+def _next_link(header: str) -> str | None:
+    """RFC 8288. The client's own parser cuts a URL at `;`, and misses `REL`."""
+    url = None
+    for target, name, value in _LINK_PART.findall(header):
+        if not name:
+            url = target
+        elif name.lower() == "rel" and "next" in value.strip("\"'").lower().split():
+            return url
+    return None
+
+
 def _next_page(
     first: httpx2.URL, response: httpx2.Response, document: Any, cursor: Mapping[str, str] | None
 ) -> httpx2.URL | None:
     if cursor is None:
-        links = response.links.values() if "link" in response.headers else ()
-        found = [link for link in links if "next" in link.get("rel", "").lower().split()]
-        return response.url.join(found[0]["url"]) if found else None
+        link = _next_link(response.headers.get("link", ""))
+        return None if link is None else response.url.join(link)
     if "field" not in cursor:
         raise Unreadable("`unwrap` must name the answer's list")
     more = _part(document, cursor["more"]) if "more" in cursor else None
