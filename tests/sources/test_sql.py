@@ -283,3 +283,16 @@ def test_the_callers_async_connection(pg):
 
     assert asyncio.run(main()) == {("verified effect_present", "same_server")}
     assert pg.run("SELECT * FROM t") == []
+
+
+def test_a_list_cannot_make_one_row_pass_for_all(shop):
+    with didso.Verifier({"db": shop.url}) as verifier:
+        reasons = [
+            verifier.check(f"db has {clause}", id=[42, 99]).reason
+            for clause in (
+                "row in order where id = {id}",
+                "row in order where id in {id}",
+                "no row in order where id = {id}",
+            )
+        ]
+    assert reasons == ["contract_error", "no_baseline", "effect_missing"]

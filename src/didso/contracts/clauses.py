@@ -172,12 +172,12 @@ def _http(parts: Parts) -> Built:
 
 
 def _rows(parts: Parts) -> Built:
-    filters = slots.where(parts.raw["where"]) if "where" in parts.raw else ()
+    wanted = "no" not in parts.raw
+    filters = slots.where(parts.raw["where"], lists=not wanted) if "where" in parts.raw else ()
     source = parts.raw.get("source")
     if source is None:
         filters += reads.parameters(database=parts.path("database"))
     read = Read(source, "rows", parts.text("table") or constant(""), filters)
-    wanted = "no" not in parts.raw
     return Built(
         read, lambda data, _: _told(bool(data) == wanted, f"{counted(len(data), 'row')} found")
     )

@@ -14,7 +14,7 @@ from didso.contracts.reads import locator
 from didso.core.errors import ContractError
 from didso.core.locators import PLACEHOLDER, Locator, constant, template, textual
 from didso.core.reads import Filter
-from didso.core.values import plain
+from didso.core.values import Missing, plain
 
 # A quote opens only where a word starts, so the apostrophe in "it's" is plain text.
 _QUOTED = re.compile(r"""(?<![^\s=(,.<>])(?:'(?:[^']|'')*'|"(?:[^"]|"")*")(?![^\s),.\[])""")
@@ -81,8 +81,17 @@ def sql_value(text: str) -> Locator:
     return template(text)
 
 
-def where(text: str) -> tuple[Filter, ...]:
-    """Tests joined by `and`."""
+def _one_value(made: Locator) -> Locator:
+    def fill(scope: Any) -> Any:
+        if isinstance(value := made.fill(scope), list) and len(value) > 1:
+            raise Missing(f"{made} is a list, and one row would pass for all; see each_row")
+        return value
+
+    return Locator(made.text, fill, made.references) if made.references else made
+
+
+def where(text: str, *, lists: bool) -> tuple[Filter, ...]:
+    """Tests joined by `and`. With `lists`, a list after `=` stands for any of its items."""
     filters = []
     for test in split(text, r"(?<=\s)and(?=\s)"):
         match = _TEST.fullmatch(mask(test))
@@ -101,6 +110,8 @@ def where(text: str) -> tuple[Filter, ...]:
             value = items[0] if len(items) == 1 else locator(items)
         else:
             value = sql_value(given)
+        if operator in ("=", "==") and not lists:
+            value = _one_value(value)
         filters.append(Filter(column, _SPELLINGS.get(operator, operator), value))
     return tuple(filters)
 
