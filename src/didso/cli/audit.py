@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -67,6 +69,8 @@ def command(
     if not found:
         raise InputError(f"no .json, .jsonl, .ndjson or .traj file is in {', '.join(paths)}")
     settings = _settings(source, repo, config_path(config))
+    # The interpreter would otherwise walk every object once more, just before it exits.
+    atexit.register(gc.freeze)
     tally = reports.Tally()
     with _progress(found) as progress:
         rows = tally.counting(audit_all(found, settings, jobs, progress))

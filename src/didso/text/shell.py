@@ -126,11 +126,23 @@ def _parser() -> Parser:
     parser: Parser | None = getattr(_parsers, "parser", None)
     if parser is None:
         import tree_sitter
-        import tree_sitter_bash
 
-        language = tree_sitter.Language(tree_sitter_bash.language())
-        parser = _parsers.parser = tree_sitter.Parser(language)
+        parser = _parsers.parser = tree_sitter.Parser(tree_sitter.Language(_grammar()))
     return parser
+
+
+def _grammar() -> object:
+    """Loads the extension alone: its package's imports would be a tenth of the stop hook's time."""
+    from importlib import import_module, machinery, util
+
+    package = util.find_spec("tree_sitter_bash")
+    folders = (package.submodule_search_locations if package else None) or []
+    spec = machinery.PathFinder.find_spec("tree_sitter_bash._binding", folders)
+    if spec is None or spec.loader is None:
+        return import_module("tree_sitter_bash").language()
+    binding = util.module_from_spec(spec)
+    spec.loader.exec_module(binding)
+    return binding.language()
 
 
 def syntax_tree(command: str) -> Node:

@@ -65,7 +65,7 @@ def open_transcript(
     if stat.S_ISDIR(os.stat(path).st_mode):
         yield _read(_folder_records(path), format)
         return
-    with open(path, "rb", buffering=2**18) as stream:
+    with open(path, "rb", buffering=2**16) as stream:
         yield _read(Records(stream, path), format)
 
 

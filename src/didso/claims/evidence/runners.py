@@ -36,6 +36,7 @@ _PYTEST = Pattern(
     r"(?:=+ )?((?:\d{1,9} [a-z]+(?: [a-z]+)?(?:, )?){1,10}|no tests ran)"
     r" in \d+(?:\.\d+)?(?:s| seconds)(?: \([\d:]+\))?(?: =+)?$"
 )
+_TIMED = Pattern(r" in \d[\d.]*+ ?s")
 _PYTEST_START = Pattern(r"=+ test session starts =+$")
 _PYTEST_CAPTURE = Pattern(r"-+ Captured (?:stdout|stderr|log) \w+ -+$")
 _UNITTEST = Pattern(r"Ran (\d{1,9}) tests? in [\d.]+s$")
@@ -98,6 +99,8 @@ def _summary(runner: str, hit: Hit, passed: int | None, failed: int, skipped: in
 
 
 def _pytest(output: str) -> Iterator[Summary]:
+    if not _TIMED.search(output):
+        return
     found = [hit for hit in hits(output, " in ", _PYTEST) if _is_pytest(hit.match[1])]
     if len(found) > 1:
         found = _outermost(output, found)
@@ -306,10 +309,7 @@ def _ctest(output: str) -> Iterator[Summary]:
 
 # Each runner, the text without which its summary cannot be there, and its reader.
 _RUNNERS: tuple[tuple[tuple[str, ...], Callable[[str], Iterator[Summary]]], ...] = (
-    (
-        ("passed", " failed", "ed in ", "error in ", "errors in ", "no tests ran", "warning"),
-        _pytest,
-    ),
+    ((" in ",), _pytest),
     (("Ran ",), _unittest),
     (("Tests: ",), _jest_like("jest", "Tests: ", _JEST)),
     (("Tests  ",), _jest_like("vitest", "Tests  ", _VITEST)),

@@ -14,7 +14,6 @@ from didso.claims.model import Claim, Ruling, brief, worst_of
 from didso.claims.reading.actions import ALL_SET, is_thing, past_forms, stem
 from didso.claims.reading.reader import words_of
 from didso.core.events import ToolCall
-from didso.core.failure import reported_failure
 from didso.text.patterns import Pattern, vocabulary
 
 _NAME_PARTS = Pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -274,6 +273,8 @@ def _failed(call: ToolCall) -> bool:
         return False
     if call.verdict is not None and call.verdict.reason != "never_checked":
         return call.verdict.reason == "action_failed" or call.verdict.status == "blocked"
+    from didso.core.failure import reported_failure  # The stop hook rarely needs it, or `json`.
+
     if call.outcome in ("failed", "refused") or reported_failure(call.result):
         return True
     # A call that sets a status to "failed" echoes it.

@@ -128,7 +128,7 @@ def _findings(touches: list[Touch], history: History) -> Iterator[Finding]:
         skips = marks.findall(new) if any(hint in new for hint in _SKIP_HINTS) else []
         if skips and len(skips) > len(marks.findall(old)):
             yield _warning("test_skipped", f"{path} gained `{skips[-1].rstrip('( ')}`")
-        elif old not in new:
+        elif old not in new and (is_test or path.endswith((".rs", ".py"))):
             others = (_texts(each, history)[1] for each in touches if each is not touch)
             yield from _losses(path, old, new, others)
 
