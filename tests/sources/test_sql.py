@@ -296,3 +296,26 @@ def test_a_list_cannot_make_one_row_pass_for_all(shop):
             )
         ]
     assert reasons == ["contract_error", "no_baseline", "effect_missing"]
+
+
+@pytest.mark.parametrize("kind", ["DOUBLE PRECISION", "NUMERIC(20, 12)"])
+def test_a_sum_of_floats_is_found_by_the_number_that_it_counts_as(db, kind):
+    db.run(f"CREATE TABLE sums (id INTEGER PRIMARY KEY, n {kind})")
+    db.run("INSERT INTO sums VALUES (1, 0.1), (2, 0.100000000001), (3, -0.9)")
+    db.run("UPDATE sums SET n = n + 0.2")
+    for wanted, ids in ((0.3, [1]), ("0.3", [1]), (-0.7, [3]), ({"!=": 0.3}, [2, 3])):
+        assert [row["id"] for row in look(didso.rows("db", "sums", n=wanted), db.url)] == ids
+
+
+@pytest.mark.parametrize(
+    ("sql", "reason"),
+    [
+        ("""INSERT INTO "order" VALUES (9, 'Kim', '')""", "effect_present"),
+        ("""UPDATE "order" SET who = 'Kim' WHERE id = 3""", "side_effect"),
+    ],
+)
+def test_watch_tells_a_new_row_from_an_old_one_that_was_made_to_match(shop, sql, reason):
+    reads = {"mine": didso.rows("db", "order", who="Kim")}
+    contract = didso.Contract(reads=reads, creates="mine", watch="db.order")
+    with didso.Verifier({"db": shop.url}) as verifier:
+        assert verifier.call("add", {}, lambda: shop.run(sql), contract).verdict.reason == reason

@@ -14,7 +14,7 @@ from psycopg.adapt import Loader, Transformer
 
 from didso.core.errors import did_you_mean
 from didso.core.exact import Exact, Single
-from didso.sources.session import Session, qualified
+from didso.sources.session import Mark, Session, between, qualified
 from didso.sources.source import Caps, Unreadable
 from didso.sources.statements import Table, quote
 
@@ -107,6 +107,9 @@ class PostgresSession(Session):
     def mark(self, values: list[Any], value: Any) -> str:
         values.append(value)
         return f"${len(values)}"
+
+    def near(self, column: str, declared: str, value: Any, mark: Mark) -> str | None:
+        return between(column, value, mark) if declared == "DOUBLE PRECISION" else None
 
     def describe(self, table: str) -> Table:
         for spelling in dict.fromkeys((table, table.lower())):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from didso.core.reads import Request
@@ -42,6 +43,10 @@ class Session:
     def spellings(self, value: Any, declared: str) -> list[Any]:
         """The ways in which a column of this type might hold the value."""
         return [value]
+
+    def near(self, column: str, declared: str, value: Any, mark: Mark) -> str | None:
+        """A test for the floats that count as this number, if the column may hold floats."""
+        return None
 
     def ordered(self, column: str, operator: str, value: Any, mark: Mark) -> str:
         return f"{column} {operator} {mark(value)}"
@@ -88,6 +93,19 @@ def select(session: Session, table: Table, request: Request, most: int) -> tuple
     return Select(f"{sql} LIMIT {most}", columns, key, session.decoders([table])), values
 
 
+def between(column: str, value: Any, mark: Mark) -> str | None:
+    """A test for what rounds to a number at 15 digits, as 0.1 + 0.2 does to 0.3."""
+    try:
+        exact = Decimal(str(value))
+    except ArithmeticError:
+        return None
+    if not exact.is_finite() or abs(exact.adjusted()) > 300:
+        return None
+    exact = Decimal(f"{exact:.15g}")
+    half = Decimal(5).scaleb(exact.adjusted() - 15) if exact else exact
+    return f"{column} BETWEEN {mark(float(exact - half))} AND {mark(float(exact + half))}"
+
+
 def qualified(columns: Iterable[str]) -> str:
     """Columns of the table `t`. Unqualified, SQLite would take an unknown one for a string."""
     return ", ".join(f"t.{quote(column)}" for column in columns)
@@ -116,6 +134,8 @@ def _test(
         for spelled in session.spellings(item, table.types[name])
     ]
     tests = [f"{column} IN ({', '.join(marks)})"] if marks else []
+    if len(items) == 1 and (near := session.near(column, table.types[name], items[0], mark)):
+        tests.append(near)
     if any(item is None for item in items):
         tests.append(f"{column} IS NULL")
     test = f"({' OR '.join(tests) or '1 = 0'})"

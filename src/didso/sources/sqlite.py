@@ -22,13 +22,14 @@ from didso.core.exact import Text, is_numeric_text
 from didso.core.reads import Observation, Request
 from didso.sources.files import resolve
 from didso.sources.pool import Pool
-from didso.sources.session import Decoders, Fetched, Mark, Session, qualified
+from didso.sources.session import Decoders, Fetched, Mark, Session, between, qualified
 from didso.sources.source import Caps, Source, Unreadable
 from didso.sources.sql import SqlSource, T
 from didso.sources.statements import Table, quote
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
 _CHECK_TIME_EVERY = 50_000
+_FRACTIONAL = ("REAL", "FLOAT", "DOUBLE", "NUMERIC", "DECIMAL")
 
 
 class SqliteSession(Session):
@@ -94,6 +95,10 @@ class SqliteSession(Session):
         if declared.startswith("BOOL") and value in ("true", "false"):
             return [value, value == "true"]
         return [value]
+
+    def near(self, column: str, declared: str, value: Any, mark: Mark) -> str | None:
+        test = between(column, value, mark) if declared.startswith(_FRACTIONAL) else None
+        return test and f"({test} AND typeof({column}) = 'real')"
 
     def ordered(self, column: str, operator: str, value: Any, mark: Mark) -> str:
         if operator != "like" and (moment := _moment(value)) is not None:

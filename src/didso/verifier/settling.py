@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from didso.contracts.contract import Contract
 from didso.core.case import Case
-from didso.core.changes import Change, diff, diff_watched
+from didso.core.changes import Change, by_key, diff, diff_watched, key_label
 from didso.core.judge import judge
 from didso.core.reads import Observation, Request
 from didso.core.verdict import Verdict
@@ -84,6 +84,8 @@ def _watched(
         place = place_of(reader.requests[table])
         own, nameless = _own_rows(reader, reader.requests[table], new.key)
         changes = diff_watched(table, old, new, own)
+        if contract.creates is not None:
+            changes += _passed_off(reader, contract.creates, table)
         if changes and nameless and not own:
             key = ", ".join(new.key)
             why = f"a query reads this table without its key ({key}), so its rows look like others"
@@ -92,6 +94,19 @@ def _watched(
             # The rows that overlapping calls read are theirs to answer for.
             theirs = {row for spot in rivals() if spot.place == place for row in spot.rows}
             yield from (change for change in changes if change.row not in theirs)
+
+
+def _passed_off(reader: Reader, created: str, table: str) -> list[Change]:
+    """Rows that look new to a read only because they were changed to match it."""
+    request, old = reader.requests.get(created), reader.before[table]
+    before, after = reader.before.get(created), reader.after.get(created)
+    if not (request and before and after and old.key) or request.read.kind != "rows":
+        return []
+    if place_of(request) != place_of(reader.requests[table]):
+        return []
+    then, now = (by_key(seen.data or [], old.key) or {} for seen in (before, after))
+    moved = (key for key in now if key not in then and key in old.data)
+    return [Change(table, "changed", row=key_label(old.key, key)) for key in moved]
 
 
 def _own_rows(
