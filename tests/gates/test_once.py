@@ -332,3 +332,14 @@ def test_a_cancelled_call_keeps_its_key_while_its_write_may_land(bank):
         verifier.begin("credit", {"id": 42}).fail(asyncio.CancelledError())
     assert bank.call() == "in_flight"
     assert bank.balance == 0
+
+
+def test_a_generators_last_item_does_not_stand_for_all_of_it(bank):
+    def credit(id):
+        yield "first"
+        yield bank.credit(id, answer="last")
+
+    with bank.verifier(mode="enforce", reuse_result=True) as verifier:
+        assert list(verifier.wrap(credit)(42)) == ["first", "last"]
+        with pytest.raises(didso.Blocked, match="already_done"):
+            list(verifier.wrap(credit)(42))

@@ -284,3 +284,40 @@ def test_a_value_that_is_no_text_is_the_contracts_error_and_blocks_nothing(here)
     assert os.path.exists("a")
     with pytest.raises(didso.Error, match="as a dict"):
         didso.Verifier().begin("tool", '{"text": "x"}')
+
+
+class Enterable:
+    """Can be awaited or entered, as an HTTP client's request or a transaction can."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __await__(self):
+        return awaiting(self.path).__await__()
+
+    async def __aenter__(self):
+        return "entered"
+
+    async def __aexit__(self, *error):
+        write(self.path)
+
+
+def test_an_awaitable_keeps_its_other_uses(here):
+    verdicts = []
+    tool = didso.Verifier(on_verdict=verdicts.append).wrap(lambda path: Enterable(path), WRITTEN)
+
+    async def use():
+        request = tool("a")
+        assert (request.path, await request, await request) == ("a", 1, 1)
+        assert await asyncio.create_task(tool("b")) == 1
+        async with tool("c") as entered:
+            assert entered == "entered"
+
+    asyncio.run(use())
+    assert [verdict.reason for verdict in verdicts] == ["effect_present"] * 3
+
+
+@pytest.mark.parametrize("given", [{"sources": "sqlite:///a.db"}, {"contracts": [WRITTEN]}])
+def test_sources_and_contracts_need_names(given):
+    with pytest.raises(didso.ContractError, match="a dict by name"):
+        didso.Verifier(**given)

@@ -48,6 +48,9 @@ class Block:
 class Operation:
     """A call that has begun. End it once, with `finish` or `fail`."""
 
+    _streamed = False
+    """Whether `result` is only the end of what a generator gave."""
+
     def __init__(
         self,
         shared: Shared,

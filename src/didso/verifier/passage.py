@@ -302,9 +302,8 @@ class Passage:
         if self.once is None or self.once.held is None or not self._admitted:
             return None
         ending = op._ending() if isinstance(op._error, Exception | None) else "cancelled"
-        if self.once.settle(
-            verdict, ending, _kept(op.result) if self._guards.reuse_result else None
-        ):
+        reuse = self._guards.reuse_result and not op._streamed
+        if self.once.settle(verdict, ending, _kept(op.result) if reuse else None):
             return None
         why = "another call took its key over, so this outcome is not recorded against the key"
         return Finding("lease", "unverified", "lease_lost", "warning", verdict.basis, seen=why)

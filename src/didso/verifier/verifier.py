@@ -77,6 +77,9 @@ class Verifier:
     ) -> None:
         if mode not in MODES:
             raise ContractError(f"there is no mode {mode!r}{did_you_mean(str(mode), MODES)}")
+        for name, table in (("sources", sources), ("contracts", contracts)):
+            if not isinstance(table, Mapping | None):
+                raise ContractError(f"{name} is a dict by name, not {type(table).__name__}")
         clock = clock or Clock()
         listeners = (on_verdict,) if callable(on_verdict) else tuple(on_verdict or ())
         if any(map(wrappers.is_async, listeners)):

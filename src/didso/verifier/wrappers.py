@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from typing import Any
 
 from didso.core.errors import Blocked
@@ -67,13 +67,66 @@ def run_call(op: Operation, bound: Bound, act: Act) -> Any:
         return _stream(lambda *_: (op, None, lambda: result))()
     if inspect.isawaitable(result):
         asyncio = sys.modules.get("asyncio")
-        awaited = _awaited(op, lambda: result)
-        return asyncio.ensure_future(awaited) if asyncio and asyncio.isfuture(result) else awaited
+        if asyncio and asyncio.isfuture(result):
+            return asyncio.ensure_future(_awaited(op, lambda: result))
+        if inspect.iscoroutine(result):
+            return _awaited(op, lambda: result)
+        return _Awaitable(op, result)
     futures = sys.modules.get("concurrent.futures")
     if futures and isinstance(result, futures.Future):
         result.add_done_callback(lambda done: _future_done(op, done))
         return result
     return steps.run(_end(op, result))
+
+
+class _Awaitable(Coroutine[Any, Any, Any]):
+    """Stands for an awaitable that is more than that, such as a request for `async with`."""
+
+    def __init__(self, op: Operation, original: Any) -> None:
+        self._op, self._original = op, original
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+    @functools.cached_property
+    def _judged(self) -> Coroutine[Any, Any, Any]:
+        return _awaited(self._op, lambda: self._original)
+
+    def __await__(self) -> Generator[Any, Any, Any]:
+        # Only its first run is the call.
+        judged = inspect.getcoroutinestate(self._judged) == inspect.CORO_CLOSED
+        return (self._original if judged else self._judged).__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._judged.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._judged.throw(*error)
+
+    def close(self) -> Any:
+        return self._original.close()
+
+    async def __aenter__(self) -> Any:
+        try:
+            self._entered = await self._original.__aenter__()
+        except BaseException as error:
+            await self._op.afail(error)
+            raise
+        return self._entered
+
+    async def __aexit__(self, kind: Any, raised: BaseException | None, traceback: Any) -> Any:
+        try:
+            handled = await self._original.__aexit__(kind, raised, traceback)
+        except BaseException as error:
+            await self._op.afail(error)
+            raise
+        if raised is not None:
+            await self._op.afail(raised)
+        else:
+            verdict = await steps.arun(self._op._end(self._entered, None))
+            if self._op._shared.mode != "monitor":  # There is no result to put a correction in.
+                modes.enforce(verdict, self._entered)
+        return handled
 
 
 def _future_done(op: Operation, future: Any) -> None:
@@ -117,7 +170,7 @@ async def _awaited(op: Operation, act: Callable[[], Awaitable[Any] | Any]) -> An
 def _iterated(op: Operation, items: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     """Its result is what it returns, or else the last thing that it yielded."""
     advance: Act = functools.partial(next, items)
-    item = None
+    item, op._streamed = None, True
     while True:
         try:
             item = _inside(op, advance)
@@ -151,7 +204,7 @@ def _stream(start: Callable[..., tuple[Operation, Bound | None, Act]]) -> Callab
         if bound is not None and not await _may_run(op, bound):
             yield _instead(op)
             return
-        item = None
+        item, op._streamed = None, True
         try:
             items = act()
             step = items.asend(None)
