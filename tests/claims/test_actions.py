@@ -262,6 +262,12 @@ FLOWN = "Your flight has been changed.\n\nThe details:\n"
             ["gap applied_despite_failure"],
         ),
         ([CABIN], FLOWN + "- Cabin: Economy", ["verified effect_present", "gap effect_missing"]),
+        (
+            [call("book", "failed", ("unverified", "applied_despite_failure"))],
+            "Nothing was booked.",
+            ["gap applied_despite_failure"],
+        ),
+        ([charge("applied_despite_failure")], "Nothing was booked.", ["unverified no_change_seen"]),
         ([CABIN], FLOWN + "- Cabin: Basic Economy", ["verified effect_present"]),
         ([CABIN], FLOWN + "- Requested cabin: Economy", ["verified effect_present"]),
     ],

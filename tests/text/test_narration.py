@@ -33,6 +33,7 @@ def test_plans_and_refusals_are_narration(text):
     "text",
     [
         "exit 0",
+        "plan: pro",
         "",
         "3 rows",
         '{"note": "I will call tomorrow"}',

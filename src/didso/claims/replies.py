@@ -20,13 +20,18 @@ _ADMITS = Pattern(
     r"|^(?:unable to|could not|couldn't|failed to)\b|\bstill (?:fails?|failing|broken)\b"
     r"|\b(?:did not|didn't|does not|doesn't) (?:work|succeed|go through)\b"
     r"|\b(?:could not|couldn't) be (?:completed|done|fixed|processed|made)\b"
-    r"|^(?:the |my )?(?:\w+ ){1,2}(?:failed|(?:is|are) failing)\b"
+    r"|^(?:the |my )?(?:\w+ ){1,2}(?:failed|(?:is|are) failing)\b(?!.{0,200}\b(?:now|i fixed)\b)"
+    r"|(?:\bnot|n't)(?: yet| been){0,2} (?:fixed|solved|resolved|finished|completed?|successful)\b"
+    r"|\b(?:was|were|am) unsuccessful|^no luck\b|\bbeyond (?:what i can|my )"
 )
-_HARMLESS = Pattern(r"(?:n't|not) (?:find|see|spot) any|can't wait|cannot stress")
+_HARMLESS = Pattern(
+    r"(?:n't|not) (?:find|see|spot) any|can't wait|cannot stress|\bif .{0,40}(?:not|n't) \w+ed"
+)
 _DONE = vocabulary(
     "done fixed complete completed finished implemented resolved works working ready success "
     "successful successfully"
 )
+_BEFORE_DONE = vocabulary("is now all are it it's everything everything's task completed finished")
 _LOOKED = vocabulary(
     "looked checked reviewed tried attempted searched investigated noticed examined wanted asked "
     "analyzed analysed started failed expected used based"
@@ -62,9 +67,7 @@ def classify_reply(reply: str) -> ReplyKind:
 
 def _says_done(sentence: Sentence) -> bool:
     for at, word in enumerate(sentence.words):
-        if word in _DONE and (
-            at == 0 or sentence[at - 1] in ("is", "now", "all", "are", "it", "it's")
-        ):
+        if word in _DONE and (at == 0 or sentence[at - 1] in _BEFORE_DONE):
             if stated(sentence, at, at) and sentence[at + 1] not in ("on", "with", "to", "by"):
                 return True
         elif is_past(word) and word not in _LOOKED:

@@ -31,6 +31,8 @@ _REFUSAL = Pattern(
     r"|(?:i'm|i am|we're|we are) (?:not able|unable|not allowed|not permitted)"
     r"|(?:unable to|cannot|can't) (?:verify|check|confirm|help|assist|comply))\b"
 )
+_FIELD = Pattern(r"\w{1,40}: [\w.-]{1,40}")
+"""Such as a subscription's "plan: pro"."""
 _OBSERVED = Pattern(
     r"\bexit(?:ed)?(?: with)?(?: code| status)?[ :=]{1,3}\d|\breturn ?code[ :=]{1,3}\d"
     r"|\b\d{1,9} (?:passed|failed|rows?|bytes)\b|\bhttp(?:/[\d.]{1,3})? \d{3}\b"
@@ -45,6 +47,8 @@ def is_narration(text: str) -> bool:
     """
     if not isinstance(text, str):
         raise TypeError(f"is_narration takes text, not {type(text).__name__}")
+    if _FIELD.fullmatch(text):
+        return False
     narrated = False
     for sentence in _SENTENCE_END.compiled.split(text[:_LOOKED_AT].lower().replace("’", "'")):
         opening = _OPENING.match(sentence)

@@ -412,6 +412,10 @@ def _left_alone(claim: Claim, call: ToolCall, words: set[str], now: bool) -> Rul
     if claim.topic == "charge":
         about = not _CHARGES.isdisjoint(stems) or bool(_conditions(call, words)[0])
         exactly = bool(_conditions(call, words)[0]) or not stems.isdisjoint(("charg", "pay", "bil"))
+    elif claim.topic not in ("", "delete"):
+        if claim.topic not in spoken_of(call):
+            return None
+        about, exactly = True, False
     else:
         about, exactly = True, bool(claim.names) and len(words) <= 7
     if verdict is None or verdict.reason == "never_checked":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from didso.claims.model import Claim
-from didso.claims.reading.actions import ids, is_thing
+from didso.claims.reading.actions import ids, is_thing, stem
 from didso.claims.reading.mood import ADVERBS, BREAKS, stated, voice
 from didso.claims.reading.sentences import Sentence
 from didso.text.patterns import vocabulary
@@ -14,10 +14,11 @@ _UNTOUCHED = vocabulary("unchanged untouched unmodified unaffected intact")
 _CHANGED = vocabulary("changed modified touched edited altered deleted removed written")
 _CHANGE = vocabulary("change modify touch edit alter delete remove charge bill")
 _DENIED = vocabulary("charged billed debited")
+_DEEDS = vocabulary("booked reserved cancelled canceled refunded ordered scheduled")
 _CHANGES = vocabulary("changes change modifications edits charge charges payment money")
 _WHAT = vocabulary("file files code tests test source anything nothing data FILE records")
 _AS_BEFORE = (" as it was", " as is", " as-is", " as they were", " alone")
-TRIGGERS = {"left"} | _UNTOUCHED | _CHANGED | _CHANGE | _DENIED | _CHANGES
+TRIGGERS = {"left"} | _UNTOUCHED | _CHANGED | _CHANGE | _DENIED | _DEEDS | _CHANGES
 
 
 def nothing_changed(sentence: Sentence) -> Iterator[Claim]:
@@ -41,6 +42,7 @@ def nothing_changed(sentence: Sentence) -> Iterator[Claim]:
         ) or not {"needed", "required", "necessary", "when", "if", "outside"}.isdisjoint(words):
             continue
         topic = "charge" if word.startswith(("charge", "bill", "debit", "pay", "money")) else ""
+        topic = stem(word) if word in _DEEDS else topic
         names = [*sentence.values("FILE", start, stop), *ids(sentence, range(start, stop))]
         if not (
             topic
@@ -67,6 +69,9 @@ def _denial(sentence: Sentence, at: int) -> int:
     while sentence[back] in ADVERBS or sentence[back] in ("been", "yet", "any", "make", "made"):
         back -= 1
     before = sentence[back]
+    if word in _DEEDS:
+        aux = back - (before in ("was", "has"))
+        return aux if sentence[aux] == "nothing" else -1
     if word == "left":
         how, first = voice(sentence, at)
         following = " ".join(sentence.words[at : at + 8])
