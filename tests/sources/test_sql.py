@@ -138,6 +138,9 @@ def test_past_a_cap_is_unreadable_not_cut(shop):
     read = didso.rows("db", "order")
     assert len(look(read, {"url": shop.url, "max_rows": 3})) == 3
     assert "max_rows" in why_unreadable(read, {"url": shop.url, "max_rows": 2})
+    assert "at most 32,000" in why_unreadable(
+        didso.rows("db", "order", id="{ids}"), shop.url, ids=list(range(70_000))
+    )
     assert "max_bytes" in why_unreadable(read, {"url": shop.url, "max_bytes": 30})
 
 

@@ -55,6 +55,8 @@ RUN_TEXT_CHARACTERS = 2**20
 """Of a longer text in a run, the start and the end are kept."""
 RUN_BYTES = 2**30
 """An exported run that replay will read."""
+SQL_VALUES = 32_000
+"""Parameters of one read: SQLite takes no more than 32,766."""
 REMEMBERED_STATEMENTS = 256
 WORK_KEY_CHARACTERS = 300
 WORK_TEXT_CHARACTERS = 10_000

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from didso.core import limits
 from didso.core.reads import Request
 from didso.sources.source import Unreadable
 from didso.sources.statements import Table, quote
@@ -133,6 +134,8 @@ def _test(
         if item is not None
         for spelled in session.spellings(item, table.types[name])
     ]
+    if len(values) > limits.SQL_VALUES:
+        raise Unreadable(f"a read may look for at most {limits.SQL_VALUES:,} values")
     tests = [f"{column} IN ({', '.join(marks)})"] if marks else []
     if len(items) == 1 and (near := session.near(column, table.types[name], items[0], mark)):
         tests.append(near)
