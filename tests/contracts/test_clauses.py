@@ -271,3 +271,61 @@ def test_an_accent_is_the_same_composed_or_not(here):
     (here / "f").write_text("x" * (2**20 - 4) + "cafe\u0301", "utf-8")
     (here / "j").write_text('{"a": "cafe\\u0301"}')
     assert didso.check(["file f contains café", "json j has a = café"]).ok
+
+
+@pytest.mark.parametrize(
+    ("clause", "why"),
+    [
+        ("no file at a.txt and no file at c.json", "does not join"),
+        ("file exists at a.txt, file exists at c.json", "does not join"),
+        ("file a.txt does not contain DONE or file exists at b", "does not join"),
+        ("no file at a.txt\nno file at c.json", "does not join"),
+        ("no file at *.txt", "not expanded"),
+        ("no file at $OUT", "not expanded"),
+        ("no file at { p }", "not expanded"),
+        ("no file at {p", "not expanded"),
+        ("no file at {}", "not expanded"),
+        ("no file at {p!s}", "no placeholder"),
+        ("no file at {p['name']}", "no placeholder"),
+        ("file a.txt does not contain {p:.2f}", "no placeholder"),
+        ("dir img has 0 files matching *.{png,jpg}", "a clause for each"),
+        ("json c.json has $.a.b", "expected keys"),
+        ("command test -n $HOME exits 0", "no shell"),
+        ("sqlite x.db has no row in t where id = 1;", "as text"),
+        ("sqlite x.db has no row in t where id = ?", "as text"),
+        ("sqlite x.db has no row in t where id in (:id)", "as text"),
+        ("sqlite x.db has no row in t where id = id", "as text"),
+        ("sqlite x.db has no row in t where paid > total", "as text"),
+    ],
+)
+def test_syntax_of_another_language_is_refused_not_taken_as_text(world, clause, why):
+    with pytest.raises(didso.ContractError, match=why):
+        didso.check(clause, p="a.txt")
+
+
+@pytest.mark.parametrize(
+    "clause",
+    [
+        "no file at '*.txt'",
+        "no file at {{x}}.txt",
+        "file a.txt does not contain 'x and no file at y'",
+        "file a.txt does not contain salt and pepper, {color:red} or {{p!r}}",
+        "dir img has 3 files matching ./*.png",
+        'json c.json has l[0] = {{"x.y": "z"}}',
+    ],
+)
+def test_what_only_resembles_such_syntax_is_checked(world, clause):
+    assert didso.check(clause).status == "verified"
+
+
+@pytest.mark.parametrize("pattern", ["../*.txt", "/*", "deep/"])
+def test_a_pattern_that_can_match_nothing_does_not_count_as_none(world, pattern):
+    verdict = didso.check("dir img has 0 files matching {pattern}", pattern=pattern)
+    assert ruled(verdict) == "unverified source_unreadable"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("word", ["failure", "ошибка", "F"])
+def test_wide_text_needs_no_mark(here, encoding, word):
+    (here / "log").write_bytes(f"{word}\n".encode(encoding))
+    assert didso.check("file log does not contain {word}", word=word).status == "gap"

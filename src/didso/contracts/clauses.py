@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 from didso.contracts import reads, slots
@@ -32,7 +33,7 @@ class Parts(NamedTuple):
         return textual(template(slots.unquote(self.raw[name]))) if name in self.raw else None
 
     def path(self, name: str = "path") -> Locator:
-        return slots.path(slots.unquote(self.raw[name]), self.folder)
+        return slots.path(slots.unquote(slots.one_path(self.raw[name])), self.folder)
 
 
 class Built(NamedTuple):
@@ -98,7 +99,10 @@ def _whole_number(parts: Parts, name: str) -> Locator:
 
 def _directory(parts: Parts) -> Built:
     wanted = _whole_number(parts, "count")
-    matching = reads.pattern(slots.unquote(parts.raw.get("pattern", "*")))
+    pattern = parts.raw.get("pattern", "*")
+    if re.search(r"\{[^{}]*,[^{}]*\}", pattern) and not slots.is_quoted(pattern):
+        raise ContractError("a pattern has no {a,b}; write a clause for each, or quote it")
+    matching = reads.pattern(slots.unquote(pattern))
 
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
         count = wanted.fill(scope)
@@ -133,7 +137,7 @@ def _json_equal(expected: Any, found: Any, from_argument: bool) -> bool:
 def _json(parts: Parts) -> Built:
     keys = slots.json_keys(parts.raw["keys"])
     values = slots.json_values(parts.raw["value"]) if "value" in parts.raw else None
-    if not keys:
+    if not keys or parts.raw["keys"].startswith(("$.", "$[")):
         raise ContractError("expected keys such as a.b")
 
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
@@ -247,6 +251,8 @@ _FORMS: tuple[tuple[str, Callable[[Parts], Built]], ...] = (
     (r"pytest(?: (?P<arguments>.+?))? passes", _pytest),
     (r"git has changes in (?P<path>.+?)(?: since (?P<since>\S+))?", _git),
 )
+_JOIN = re.compile(r"(?:(?<=\s)(?:and|or|&&|\|\|)|[,;\n])\s++|\n", re.IGNORECASE)
+_MOST_JOINS = 10
 _EXAMPLES = (
     "file exists at PATH",
     "no file at PATH",
@@ -288,14 +294,27 @@ def parse(text: str, name: str, folder: str | None = None) -> tuple[Read, Condit
 
 
 def _build(text: str, folder: str | None) -> Built:
+    slots.refuse_formatting(text)
     masked = slots.mask(text)
+    for join in islice(_JOIN.finditer(masked), _MOST_JOINS):
+        if _form(masked[: join.start()].rstrip()) and _form(masked[join.end() :]):
+            raise ContractError(
+                f"{join[0].strip()!r} does not join clauses; give each by itself, or quote the text"
+            )
+    if (known := _form(masked)) is None:
+        raise ContractError(f"it is no known clause; did you mean {_nearest(text)!r}?")
+    match, build = known
+    found = (name for name, part in match.groupdict().items() if part is not None)
+    return build(Parts({name: text[slice(*match.span(name))] for name in found}, folder))
+
+
+def _form(masked: str) -> tuple[re.Match[str], Callable[[Parts], Built]] | None:
     for form, build in _FORMS:
         # A space matches a whole run of them, once, so that no input makes it backtrack far.
         spaced = form.replace(" ", r"(?<!\s)\s++")
         if match := re.fullmatch(spaced, masked, re.DOTALL | re.IGNORECASE):
-            found = (name for name, part in match.groupdict().items() if part is not None)
-            return build(Parts({name: text[slice(*match.span(name))] for name in found}, folder))
-    raise ContractError(f"it is no known clause; did you mean {_nearest(text)!r}?")
+            return match, build
+    return None
 
 
 def _nearest(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -27,6 +28,13 @@ _TEST = re.compile(
 )
 _SPELLINGS = {"==": "=", "<>": "!=", "in": "=", "not in": "!="}
 _KEY = re.compile(rf"(?:{PLACEHOLDER.pattern}|[^.\[\]])+")
+_FORMATTED = re.compile(
+    r"""\{[^\W\d][\w.]*(?:![rsa]|:(?:,?\.\d+[f%]|,|0?\d*d|[<>^]\d+)|\(\)|\[(['"])\w+\1\])\}"""
+)
+_SHELL_SYNTAX = re.compile(
+    r"(?<!\S)(?:(?:\|\|?|&&|[12]?>>?\S*|<)(?!\S)|\$[A-Za-z_(]\w*|`)|;(?!\S)(?<!\\;)"
+)
+_SQL_SYNTAX = re.compile(r"\?|%s|[:@$]\w+|.*;|current_(?:date|time|timestamp)", re.IGNORECASE)
 
 
 def mask(text: str) -> str:
@@ -51,6 +59,28 @@ def unquote(text: str) -> str:
     return text[1:-1].replace(text[0] * 2, text[0]) if is_quoted(text) else text
 
 
+def refuse_formatting(text: str) -> None:
+    """What an f-string would fill in would be looked for here as it is written."""
+    if found := _FORMATTED.search(text.replace("{{", "")):
+        raise ContractError(
+            f"{found[0]} is no placeholder: write {{name}} or {{name.key}}, or double the braces"
+        )
+
+
+def one_path(text: str) -> str:
+    """The text, unless it is a pattern, a variable or a mistyped placeholder.
+
+    No file has such a name, so `no file at` would always hold.
+    """
+    written = PLACEHOLDER.sub("", re.sub(r"\{\{.*?\}\}", "", text))
+    if not is_quoted(text) and (found := re.search(r"[*{}]|^\$[A-Z_]+", written)):
+        raise ContractError(
+            f"{found[0]!r} is not expanded in a path; use a {{placeholder}}, or `dir P has N files "
+            "matching`, or quote a path that really holds it"
+        )
+    return text
+
+
 def path(text: str, folder: str | None) -> Locator:
     """A path. One written out is under `folder`; one from an argument is as the tool sees it."""
     made = template(text)
@@ -73,6 +103,10 @@ def sql_value(text: str) -> Locator:
         return constant(_KEYWORDS[text.lower()])
     if _NUMBER.fullmatch(text):
         return constant(plain(Decimal(text)) if "." in text else int(text))
+    if _SQL_SYNTAX.fullmatch(text):
+        raise ContractError(
+            f"{text!r} would be compared as text; quote it, or use a {{placeholder}} or a query"
+        )
     if re.search(r"""[\s()'"\0]""", mask(text)):
         raise ContractError(
             f"expected one value, found {text!r}; quote text that holds spaces, and for OR, "
@@ -110,6 +144,12 @@ def where(text: str, *, lists: bool) -> tuple[Filter, ...]:
             value = items[0] if len(items) == 1 else locator(items)
         else:
             value = sql_value(given)
+        word = given.isidentifier() and given.lower() not in _KEYWORDS
+        if word and (operator in ("<", "<=", ">", ">=") or given == column):
+            raise ContractError(
+                f"{given!r} would be compared as text, not as a column; quote it, or use a "
+                "{placeholder} or a query"
+            )
         if operator in ("=", "==") and not lists:
             value = _one_value(value)
         filters.append(Filter(column, _SPELLINGS.get(operator, operator), value))
@@ -128,11 +168,11 @@ def json_values(text: str) -> Locator:
         return Locator(text, lambda scope: [made.fill(scope)], made.references)
     if is_quoted(text):
         return constant([made.fill(None)])
-    try:
-        value = plain(json.loads(text))
-    except (ValueError, RecursionError):
-        return constant([made.fill(None)])
-    return constant([value, text] if _NUMBER.fullmatch(text) else [value])
+    for spelling in (text, str(made.fill(None))):  # Braces may be single or doubled.
+        with contextlib.suppress(ValueError, RecursionError):
+            value = plain(json.loads(spelling))
+            return constant([value, text] if _NUMBER.fullmatch(text) else [value])
+    return constant([made.fill(None)])
 
 
 def command_line(text: str) -> Locator:
@@ -143,6 +183,6 @@ def command_line(text: str) -> Locator:
             return command_line(words[0])
     except ValueError as error:
         raise ContractError(f"the command cannot be split into arguments: {error}") from None
-    if shell := re.search(r"(?<!\S)(?:\|\|?|&&|[12]?>>?\S*|<)(?!\S)|;(?!\S)(?<!\\;)", mask(text)):
+    if shell := _SHELL_SYNTAX.search(mask(text)):
         raise ContractError(f"no shell runs the command, so {shell[0]!r} needs sh -c '…'")
     return command_template(words)

@@ -17,6 +17,7 @@ _MARKS = (
 )
 _LONGEST_LETTER = 32
 """A letter and its combining marks, in characters."""
+_HIGH_BYTES = bytes(range(9))
 _FALLBACK = "didso-windows-1252"
 
 
@@ -32,12 +33,18 @@ def _encoding(head: bytes) -> str:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
-    # With no mark, UTF-16 shows by a zero in every other byte of Latin text.
-    even, odd = head[0:512:2], head[1:512:2]
-    if odd and 0 not in even and odd.count(0) * 2 > len(odd):
-        return "utf-16-le"
-    if odd and 0 not in odd and even.count(0) * 2 > len(even):
-        return "utf-16-be"
+    # With no mark, wide text shows by its high bytes: in most alphabets they are below a tab's.
+    head = head[:512]
+    if len(head.translate(None, _HIGH_BYTES)) == len(head):
+        return "utf-8-sig"
+    for encoding in ("utf-32-le", "utf-32-be"):
+        with contextlib.suppress(UnicodeError):
+            if "\0" < min(head.decode(encoding)) <= "\uffff":
+                return encoding
+    even, odd = head[::2], head[1::2]
+    for encoding, low, high in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
+        if odd and 0 not in low and len(high.translate(None, _HIGH_BYTES)) * 2 < len(high):
+            return encoding
     return "utf-8-sig"
 
 

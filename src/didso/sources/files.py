@@ -148,7 +148,9 @@ def _equals(pieces: Iterator[str], text: str) -> bool:
 
 def _entries(root: str, pattern: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """The entries that match, as a shell would. Unlike `glob`, it doesn't hide errors."""
-    parts = tuple(pattern.split("/"))
+    parts = tuple(part for part in pattern.split("/") if part not in ("", "."))
+    if not parts or ".." in parts or pattern.startswith("/") or pattern.endswith("/"):
+        raise Unreadable("the pattern must name entries under the folder, as in sub/*.png")
     waiting = [(root, "", parts if parts[-1] != "**" else (*parts, "*"))]
     looked_at, found = 0, set()
     while waiting:
