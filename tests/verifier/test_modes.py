@@ -142,3 +142,13 @@ def test_wrap_tools_goes_by_name(bank):
         verifier.wrap_tools([bank.credit], {"credits": bank.contract})
     with pytest.raises(didso.ContractError, match="names no tool"):
         verifier.wrap_tools([sorted])
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"store": ":memory:"}, {"store": "a\0b"}, {"on_verdict": 3}, {"on_verdict": ["log"]}],
+)
+def test_a_setting_that_cannot_work_is_refused_at_once(here, setting):
+    with pytest.raises(didso.Error, match=next(iter(setting))):
+        didso.Verifier(**setting)
+    assert not list(here.iterdir())

@@ -128,7 +128,7 @@ def open_store(place: str | os.PathLike[str], *, create: bool) -> Database:
                 f'PostgreSQL needs a driver ({error}): pip install "didso[postgres]"'
             ) from None
         return PostgresStore(f"postgresql://{url[1]}", create=create)
-    if "://" in text:
+    if "://" in text or "\0" in text or text == ":memory:":
         raise StoreError("a store is the path of a SQLite file, or a postgresql:// URL")
     from didso.store.sqlite import SqliteStore
 

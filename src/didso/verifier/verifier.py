@@ -81,9 +81,7 @@ class Verifier:
             if not isinstance(table, Mapping | None):
                 raise ContractError(f"{name} is a dict by name, not {type(table).__name__}")
         clock = clock or Clock()
-        listeners = (on_verdict,) if callable(on_verdict) else tuple(on_verdict or ())
-        if any(map(wrappers.is_async, listeners)):
-            raise ContractError("on_verdict is called, not awaited; give it a plain function")
+        listeners = _listeners(on_verdict)
         named = Sources(sources or {}, clock)
         self._shared = Shared(named, None, mode, actor, authorisation, listeners, clock)
         self._contracts: dict[str, Contract] = {}
@@ -349,3 +347,14 @@ def _open_ledger(path: str | os.PathLike[str], *, create: bool) -> Ledger:
         # A full disk or a lock may pass, and must not keep the tools from running meanwhile.
         log.error("%s; verdicts will not be recorded until it opens", error)
     return Ledger(database)
+
+
+def _listeners(given: Any) -> tuple[Callable[[Verdict], object], ...]:
+    if given is None:
+        return ()
+    listeners = tuple(given) if isinstance(given, Iterable) and not callable(given) else (given,)
+    if not all(map(callable, listeners)):
+        raise ContractError("on_verdict takes a function, or a list of functions")
+    if any(map(wrappers.is_async, listeners)):
+        raise ContractError("on_verdict is called, not awaited; give it a plain function")
+    return listeners
