@@ -30,10 +30,10 @@ class Parts(NamedTuple):
     folder: str | None
 
     def text(self, name: str) -> Locator | None:
-        return textual(template(slots.unquote(self.raw[name]))) if name in self.raw else None
+        return textual(template(slots.one_text(self.raw[name]))) if name in self.raw else None
 
     def path(self, name: str = "path") -> Locator:
-        return slots.path(slots.unquote(slots.one_path(self.raw[name])), self.folder)
+        return slots.path(slots.one_text(slots.one_path(self.raw[name])), self.folder)
 
 
 class Built(NamedTuple):

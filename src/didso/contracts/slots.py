@@ -34,6 +34,12 @@ _FORMATTED = re.compile(
 _SHELL_SYNTAX = re.compile(
     r"(?<!\S)(?:(?:\|\|?|&&|[12]?>>?\S*|<)(?!\S)|\$[A-Za-z_(]\w*|`)|;(?!\S)(?<!\\;)"
 )
+_MISQUOTED = re.compile(
+    r"""\0++(?:\.|(?:,\s*+|\s++(?:and|or|nor)\s++)\0.*)"""  # A full stop, or several texts.
+    r"""|'[^']*+|"[^"]*+"""  # Never closed.
+    r"|`[^`]*+`|\u201c.*\u201d|\u2018.*\u2019",
+    re.IGNORECASE | re.DOTALL,
+)
 _SQL_SYNTAX = re.compile(r"\?|%s|[:@$]\w+|.*;|current_(?:date|time|timestamp)", re.IGNORECASE)
 
 
@@ -65,6 +71,16 @@ def refuse_formatting(text: str) -> None:
         raise ContractError(
             f"{found[0]} is no placeholder: write {{name}} or {{name.key}}, or double the braces"
         )
+
+
+def one_text(text: str) -> str:
+    """Without its quotes. Quotes that went wrong would be looked for as part of the text."""
+    if _MISQUOTED.fullmatch(mask(text)):
+        raise ContractError(
+            f"expected one text in plain quotes, found {text!r}; write a clause for each text, or "
+            "quote all of it"
+        )
+    return unquote(text)
 
 
 def one_path(text: str) -> str:
