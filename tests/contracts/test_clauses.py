@@ -335,3 +335,8 @@ def test_a_pattern_that_can_match_nothing_does_not_count_as_none(world, pattern)
 def test_wide_text_needs_no_mark(here, encoding, word):
     (here / "log").write_bytes(f"{word}\n".encode(encoding))
     assert didso.check("file log does not contain {word}", word=word).status == "gap"
+
+
+def test_an_argument_called_result_is_not_mistaken_for_the_answer():
+    with pytest.raises(didso.ContractError, match=r"args\.result"):
+        didso.verified("file a contains {result}")(lambda result: "")

@@ -186,6 +186,11 @@ class Contract(Terms):
         return tuple(reads.items()) if early and roots <= {"args"} else ()
 
     def _require_arguments(self, known: Collection[str], tool: str) -> None:
+        located_by = (each for read in self.reads.values() for each in read._references)
+        if "result" in known and Reference("result") in located_by:
+            raise ContractError(
+                f"{{result}} is what {tool} returns; its argument of that name is {{args.result}}"
+            )
         for root, path in self._references:
             if root == "args" and path and path[0] not in known:
                 hint = did_you_mean(str(path[0]), known)
