@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from didso.core.reads import Observation
-from didso.core.values import Partial, Record, show
+from didso.core.values import Items, Partial, Record, show
 
 Path = tuple[str, ...]
 Patterns = tuple[Path, ...]
@@ -77,10 +77,6 @@ def pair_rows(before: Observation, after: Observation, skip: Patterns = ()) -> l
     """Rows paired by key; with no key, equal rows first, then the most alike."""
     old_rows, new_rows = before.data or [], after.data or []
     key = after.key or before.key
-    if len(old_rows) == len(new_rows) == len(key) == 1:  # By far the commonest case.
-        found = new_rows[0].get(key[0])
-        if type(found) in (int, str) and old_rows[0].get(key[0]) == found:
-            return [Pair(old_rows[0], new_rows[0], key_label(key, (found,)))]
     old, new = by_key(old_rows, key), by_key(new_rows, key)
     if old is None or new is None:
         return _pair_by_likeness(old_rows, new_rows, skip)
@@ -147,10 +143,22 @@ def diff(name: str, before: Observation, after: Observation, skip: Patterns) -> 
         return []
     if before.state != after.state:
         return [Change(name, "added" if before.state == "absent" else "removed")]
-    if before.data == after.data:
+    old, new, key = before.data, after.data, after.key
+    # One row with the same key, before and after, is by far the commonest case.
+    if (
+        len(key) == 1
+        and type(old) is Items
+        and len(old) == len(new) == 1
+        and type(old[0]) is type(new[0]) is Record
+    ):
+        found = new[0].get(key[0])
+        if found is not None and old[0].get(key[0]) == found:
+            label = key_label(key, (found,))
+            return [Change(name, "changed", p, label) for p in _fields(old[0], new[0], (), skip)]
+    if old == new:
         return []
-    if not (is_rows(before.data) and is_rows(after.data)):
-        return [Change(name, "changed", p) for p in _fields(before.data, after.data, (), skip)]
+    if not (is_rows(old) and is_rows(new)):
+        return [Change(name, "changed", p) for p in _fields(old, new, (), skip)]
     changes = []
     for old, new, label in pair_rows(before, after, skip):
         if old is None or new is None:

@@ -93,6 +93,8 @@ class SqliteStore(Database):
             # In WAL mode this survives a killed process; a power cut may lose the newest records.
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA secure_delete = 1")
+            # Each checkpoint waits for the disk twice, so they come every 16 MB and not every 4.
+            connection.execute("PRAGMA wal_autocheckpoint = 4000")
         except BaseException:
             connection.close()
             raise
