@@ -105,16 +105,17 @@ def race(plan: Plan, restart: Any) -> dict[str, Any]:
     started, began, restarted = 0, time.monotonic(), False
     while running:
         for slot, process in list(running.items()):
-            if process is None or process.exitcode == -signal.SIGKILL:
+            code = -signal.SIGKILL if process is None else process.exitcode
+            if code == -signal.SIGKILL:
                 started += 1
                 running[slot] = context.Process(
                     target=_work, args=(plan, slot, started, settled, killed)
                 )
                 running[slot].start()
-            elif process.exitcode == 0:
+            elif code == 0:
                 del running[slot]
-            elif process.exitcode is not None:
-                raise RuntimeError(f"a worker failed with {process.exitcode}")
+            elif code is not None:
+                raise RuntimeError(f"a worker failed with {code}")
         due = plan.keys * (plan.workers if plan.store else 1)
         if not restarted and len(settled) - bytes(settled).count(0) > due / 3:
             restart()

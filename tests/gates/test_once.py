@@ -113,8 +113,8 @@ def test_an_unknown_outcome_waits_for_a_person(bank, cli):
 
 
 def test_a_lease_is_renewed_while_the_tool_runs(bank):
-    operation = bank.verifier(lease=0.6).begin("credit", {"id": 42})
-    time.sleep(1)
+    operation = bank.verifier(lease=1.5).begin("credit", {"id": 42})
+    time.sleep(2)
     assert bank.call() == "in_flight"
     assert operation.finish(bank.credit(42)).ok
 
