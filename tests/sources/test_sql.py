@@ -195,7 +195,7 @@ def test_a_table_that_changes_shape_is_read_afresh(shop):
         shop.run('ALTER TABLE "order" ADD COLUMN tier TEXT')
         assert verifier.check("db has row in order where tier is null").ok
         shop.run('ALTER TABLE "order" DROP COLUMN tier')
-        assert verifier.check("db has no row in order where tier = tier").status == "unverified"
+        assert verifier.check("db has no row in order where tier = gold").status == "unverified"
 
 
 def test_a_mistyped_path_creates_no_file(here):
