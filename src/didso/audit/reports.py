@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from didso.audit.auditing import Closed, Note, Opened, Row, Said, Unread
 from didso.audit.terminal import one_line
 from didso.core.reasons import meaning
+from didso.core.values import counted
 from didso.text.patterns import Pattern
 
 FORMAT = 1
@@ -46,21 +47,17 @@ class Tally:
     def __str__(self) -> str:
         claims = self.claims
         text = (
-            f"{_counted(self.runs.total(), 'run')}, {_counted(self.replies, 'reply', 'replies')}, "
-            f"{_counted(claims.total(), 'claim')}: {_counted(claims['gap'], 'gap')}, "
+            f"{counted(self.runs.total(), 'run')}, {counted(self.replies, 'reply', 'replies')}, "
+            f"{counted(claims.total(), 'claim')}: {counted(claims['gap'], 'gap')}, "
             f"{claims['unverified']:,} unverified"
             + (f" ({self.quiet:,} with no cause for doubt)" if self.quiet else "")
             + f", {claims['verified']:,} verified."
         )
         if self.errors:
-            text += f" {_counted(len(self.errors), 'file')} could not be read."
+            text += f" {counted(len(self.errors), 'file')} could not be read."
         if self.skipped:
-            text += f" Skipped {_counted(len(self.skipped), 'file')} in no known format."
+            text += f" Skipped {counted(len(self.skipped), 'file')} in no known format."
         return text
-
-
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _title(run: Opened) -> str:
@@ -90,7 +87,7 @@ def _shown(rows: Iterable[Row], verbose: bool) -> Iterator[Opened | Said | Note 
         elif isinstance(row, Closed):
             shown = [note for note in row.notes if verbose or note.severity != "info"]
             if quiet and (shown or heading is None):
-                text = f"{_counted(quiet, 'more claim')} backed by a tool's word, or in no doubt"
+                text = f"{counted(quiet, 'more claim')} backed by a tool's word, or in no doubt"
                 shown.append(Note("quiet", text, "info"))
         elif row.skipped and verbose:
             yield row

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from didso.contracts import reads, slots
 from didso.contracts.arguments import url_template, without_credentials
 from didso.core import limits
-from didso.core.conditions import Condition, Evidence, Scope
+from didso.core.conditions import Condition, Evidence, Scope, told
 from didso.core.decoding import as_decoded
 from didso.core.errors import ContractError
 from didso.core.locators import Locator, Reference, as_text, constant, template, textual
@@ -44,11 +44,6 @@ class Built(NamedTuple):
     uses: tuple[Locator | None, ...] = ()
 
 
-def _told(holds: bool, seen: str) -> tuple[bool, Evidence]:
-    """For evidence that holds none of the system's values, which the agent may be told too."""
-    return holds, Evidence(seen, seen)
-
-
 def _probe(parts: Parts, ask: str = "", **values: Any) -> Read:
     return Read(None, "probe", parts.path(), reads.parameters(**values), {"ask": ask})
 
@@ -63,8 +58,8 @@ def _is_file(data: Any) -> bool:
 
 def _exists(parts: Parts) -> Built:
     if "no" in parts.raw:
-        return Built(_probe(parts), lambda data, _: _told(data is None, _what(data)))
-    return Built(_probe(parts), lambda data, _: _told(_is_file(data), _what(data)))
+        return Built(_probe(parts), lambda data, _: told(data is None, _what(data)))
+    return Built(_probe(parts), lambda data, _: told(_is_file(data), _what(data)))
 
 
 def _file(parts: Parts) -> Built:
@@ -82,10 +77,10 @@ def _file(parts: Parts) -> Built:
 
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
         if _is_file(data):
-            return _told(data["answer"] != negated, words[data["answer"]])
+            return told(data["answer"] != negated, words[data["answer"]])
         if negated:
             raise Missing(f"there is no file to look in: {_what(data)}")
-        return _told(False, _what(data))
+        return told(False, _what(data))
 
     return Built(read, test)
 
@@ -109,9 +104,9 @@ def _directory(parts: Parts) -> Built:
         if data is None or data["kind"] != "folder":
             if not count:
                 raise Missing(f"there is no folder to count in: {_what(data)}")
-            return _told(False, _what(data))
+            return told(False, _what(data))
         holds = data["answer"] >= count if "least" in parts.raw else data["answer"] == count
-        return _told(holds, f"it has {counted(data['answer'], 'such file')}")
+        return told(holds, f"it has {counted(data['answer'], 'such file')}")
 
     return Built(_probe(parts, "count", matching=matching), test, (wanted,))
 
@@ -142,7 +137,7 @@ def _json(parts: Parts) -> Built:
 
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
         if not _is_file(data):
-            return _told(False, _what(data))
+            return told(False, _what(data))
         found = data["answer"]
         for key in (as_text(each.fill(scope)) for each in keys):
             if isinstance(found, dict) and key in found:
@@ -150,9 +145,9 @@ def _json(parts: Parts) -> Built:
             elif isinstance(found, list) and key.isdecimal() and int(key) < len(found):
                 found = found[int(key)]
             else:
-                return _told(False, f"there is no {key!r}")
+                return told(False, f"there is no {key!r}")
         if values is None:
-            return _told(True, "it is there")
+            return told(True, "it is there")
         holds = any(_json_equal(v, found, bool(values.references)) for v in values.fill(scope))
         return holds, Evidence(f"it is {show(found, 80)}", "it has another value")
 
@@ -168,8 +163,8 @@ def _http(parts: Parts) -> Built:
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
         seen = f"the status is {data['status']}"
         if data["status"] == status.fill(scope) and not data.get("answer", True):
-            return _told(False, f"{seen}, but the text is not in the body")
-        return _told(data["status"] == status.fill(scope), seen)
+            return told(False, f"{seen}, but the text is not in the body")
+        return told(data["status"] == status.fill(scope), seen)
 
     read = Read(None, "http", url, reads.parameters(text=parts.text("text")))
     return Built(read, test, (status,))
@@ -183,7 +178,7 @@ def _rows(parts: Parts) -> Built:
         filters += reads.parameters(database=parts.path("database"))
     read = Read(source, "rows", parts.text("table") or constant(""), filters)
     return Built(
-        read, lambda data, _: _told(bool(data) == wanted, f"{counted(len(data), 'row')} found")
+        read, lambda data, _: told(bool(data) == wanted, f"{counted(len(data), 'row')} found")
     )
 
 
@@ -196,8 +191,8 @@ def _command(parts: Parts) -> Built:
         if holds and text is not None:
             wanted = as_decoded(as_text(text.fill(scope)))
             if not any(wanted in as_decoded(data[stream]) for stream in ("stdout", "stderr")):
-                return _told(False, f"{seen}, without printing the text")
-        return _told(holds, seen)
+                return told(False, f"{seen}, without printing the text")
+        return told(holds, seen)
 
     read = Read(None, "command", slots.command_line(parts.raw["line"]), after_only=True)
     return Built(read, test, (code, text))
@@ -206,13 +201,13 @@ def _command(parts: Parts) -> Built:
 def _pytest(parts: Parts) -> Built:
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
         if data["failed"]:
-            return _told(False, f"{len(data['failed']):,} failed: {some(data['failed'], 5)}")
+            return told(False, f"{len(data['failed']):,} failed: {some(data['failed'], 5)}")
         if not data["passed"]:
-            return _told(
+            return told(
                 False, "all were skipped" if data["collected"] else "no tests were collected"
             )
         code = data["exit_code"]
-        return _told(
+        return told(
             not code, f"{data['passed']:,} passed" + (f", but it exited {code}" if code else "")
         )
 
@@ -224,7 +219,7 @@ def _git(parts: Parts) -> Built:
     def test(data: Any, scope: Scope) -> tuple[bool, Any]:
         if data["files"]:
             return True, f"changed: {some(data['files'])}"
-        return _told(False, "git sees no change there")
+        return told(False, "git sees no change there")
 
     return Built(Read(None, "git", parts.path(), reads.parameters(since=parts.text("since"))), test)
 

@@ -10,16 +10,12 @@ from didso.contracts.callables import compile_test
 from didso.contracts.reads import locator
 from didso.core.changes import diff
 from didso.core.comparisons import Comparison, comparison
-from didso.core.conditions import Condition, Evidence, Scope, ask
+from didso.core.conditions import Condition, Scope, ask, told
 from didso.core.errors import ContractError, Error
 from didso.core.locators import Reference
 from didso.core.values import Missing, counted, dig, passed, show, some
 
 _ROW = ("row", "old", "args", "before", "after", "result")
-
-
-def _told(holds: bool, seen: str) -> tuple[bool, Evidence]:
-    return holds, Evidence(seen, seen)
 
 
 def _both(read: str) -> tuple[Reference, ...]:
@@ -51,7 +47,7 @@ def row_count(
         if most_changed is not None:
             touched = len({(each.kind, each.row) for each in _changes(scope, read)})
             seen, holds = f"{seen}, {touched} changed", holds and touched <= most_changed
-        return _told(holds, seen)
+        return told(holds, seen)
 
     name = f"the row count of {read} {' and '.join(promises)}"
     compares = change is not None or most_changed is not None
@@ -67,7 +63,7 @@ def only_touches(*reads: str) -> Condition:
 
     def test(scope: Scope) -> object:
         others = [name for name in scope.before if name not in reads and _changes(scope, name)]
-        return _told(not others, f"{some(others)} changed too" if others else "")
+        return told(not others, f"{some(others)} changed too" if others else "")
 
     name = f"only {', '.join(reads)} may be touched" if reads else "nothing may be touched"
     return Condition(name, name, test, tuple(Reference("after", (read,)) for read in reads))
@@ -100,7 +96,7 @@ def each_row(read: str, holds: str | Callable[..., Any], *, keys: Any = None) ->
             failing += [f"{column}={show(key, 60)} (no such row)" for key in missing]
         if errors and not failing:
             raise Error(errors[0])
-        return _told(not failing, f"not so for {some(failing, 20)}" if failing else "")
+        return told(not failing, f"not so for {some(failing, 20)}" if failing else "")
 
     used = (each for each in references if each.root not in ("row", "old"))
     named = (*_both(read), *used, *(wanted.references if wanted else ()))
@@ -148,7 +144,7 @@ def stored(
         records = data if isinstance(data, list) else [] if data is None else [data]
         if not records:
             # With nothing before either, the verdict is `no_target`.
-            return _told(root in scope.before and not scope.before[root], "nothing is there")
+            return told(root in scope.before and not scope.before[root], "nothing is there")
         values = sent(scope)
         if not isinstance(values, Mapping | None):
             raise Missing(f"expected the fields as an object, found {type(values).__name__}")
@@ -161,7 +157,7 @@ def stored(
                 for record in records
             )
         ]
-        return _told(not dropped, f"not stored as passed: {some(dropped, 20)}" if dropped else "")
+        return told(not dropped, f"not stored as passed: {some(dropped, 20)}" if dropped else "")
 
     target = Reference("new") if root == "new" else Reference("after", (root,))
     name = f"every field passed is stored in {read}"
@@ -191,6 +187,6 @@ def one_new_row(read: str) -> Condition:
     def test(scope: Scope) -> object:
         added = scope.added(read)
         keys = f": {some(pair.label for pair in added)}" if added else ""
-        return _told(len(added) == 1, f"{counted(len(added), 'new row')}{keys}")
+        return told(len(added) == 1, f"{counted(len(added), 'new row')}{keys}")
 
     return Condition("creates", f"exactly one row of {read} is new", test, _both(read))

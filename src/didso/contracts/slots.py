@@ -179,7 +179,7 @@ def json_keys(text: str) -> list[Locator]:
 
 def json_values(text: str) -> Locator:
     """The values that count as equal to this one. Unquoted, it may be JSON or plain text."""
-    made = template(unquote(text) if is_quoted(text) else text)
+    made = template(unquote(text))
     if made.references:
         return Locator(text, lambda scope: [made.fill(scope)], made.references)
     if is_quoted(text):

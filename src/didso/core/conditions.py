@@ -91,6 +91,11 @@ class Evidence(NamedTuple):
     hint: str
 
 
+def told(holds: bool, seen: str) -> tuple[bool, Evidence]:
+    """For evidence that holds none of the system's values, which the agent may be told too."""
+    return holds, Evidence(seen, seen)
+
+
 @dataclass(frozen=True, slots=True)
 class Condition:
     """A named test that is true, false or in error."""

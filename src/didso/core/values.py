@@ -251,6 +251,6 @@ def some(items: Iterable[str], most: int = 10) -> str:
     return ", ".join(listed[:most]) + more
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, plural: str = "") -> str:
     """A count with its noun, in the plural when it needs to be."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

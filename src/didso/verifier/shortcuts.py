@@ -39,7 +39,7 @@ def verified(
         authorisation=authorisation,
         on_verdict=on_verdict,
         approver=approver,
-        contracts={"": made},
+        contracts={"": made},  # So that a work key is known before the store is opened.
     )
     return verifier.verified(made, name=name)
 
