@@ -248,3 +248,11 @@ def test_a_wildcard_with_too_many_files_to_look_at_asks(here, monkeypatch):
     policy = Policy(RULES, str(here))
     answers = [policy.rule_on("shell", line, None).answer for line in ("cat a*", "cat *")]
     assert answers == ["allow", "ask"]
+
+
+def test_a_policy_can_be_checked_on_an_event_loop():
+    async def main():
+        async with didso.Verifier(policy=RULES, approver=agrees).run("Tidy up") as run:
+            return [(await run.acheck_policy("shell", line)).reason for line in ("make", "rm x")]
+
+    assert asyncio.run(main()) == ["approved", "denied"]

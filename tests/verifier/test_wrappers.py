@@ -321,3 +321,12 @@ def test_an_awaitable_keeps_its_other_uses(here):
 def test_sources_and_contracts_need_names(given):
     with pytest.raises(didso.ContractError, match="a dict by name"):
         didso.Verifier(**given)
+
+
+def test_an_operation_can_be_begun_and_finished_on_an_event_loop(here):
+    async def main():
+        operation = await didso.Verifier().abegin("tool", {"path": "a"}, WRITTEN)
+        write("a")
+        return await operation.afinish()
+
+    assert ruled(asyncio.run(main())) == "verified effect_present"
