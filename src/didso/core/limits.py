@@ -72,3 +72,13 @@ APPROVAL_SECONDS = 300.0
 """How long the terminal or an async approver is waited for."""
 POLICY_MATCHES = 1_000
 """Files that one wildcard in a command may match, before the policy asks."""
+PROOF_BYTES = 512 * 2**20
+PROOF_STEPS = 2_000_000
+PROOF_TEXT_BYTES = 64 * 2**20
+"""One document or table that a proof cites."""
+PROOF_TREE_LEVELS = 24
+"""Deeper steps of a drawn tree start again at the margin, so that its size stays linear."""
+TRACE_FIGURES = 200_000
+"""The newest figures of a run that its reply is traced to."""
+TRACE_ITEMS = 500
+"""Figures, ids, URLs and quotations traced in one reply."""
