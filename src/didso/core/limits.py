@@ -72,13 +72,19 @@ APPROVAL_SECONDS = 300.0
 """How long the terminal or an async approver is waited for."""
 POLICY_MATCHES = 1_000
 """Files that one wildcard in a command may match, before the policy asks."""
+FORMULA_CHARACTERS = 10_000
+FORMULA_DIGITS = 1_000
+FORMULA_COST = 1_000_000
+"""Values that one formula may touch. A proof's may touch that, and a hundred for each step."""
+PROOF_SUPPORT = 1_000
+"""Of the steps under a sentence, the nearest that its figures are looked for in."""
 PROOF_BYTES = 512 * 2**20
 PROOF_STEPS = 2_000_000
 PROOF_TEXT_BYTES = 64 * 2**20
 """One document or table that a proof cites."""
 PROOF_TREE_LEVELS = 24
 """Deeper steps of a drawn tree start again at the margin, so that its size stays linear."""
-TRACE_FIGURES = 200_000
-"""The newest figures of a run that its reply is traced to."""
+TRACE_CHARACTERS = 4 * 2**20
+"""The newest text of a run that its reply is traced to."""
 TRACE_ITEMS = 500
 """Figures, ids, URLs and quotations traced in one reply."""
