@@ -51,6 +51,13 @@ class UserMessage(Event):
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Instructions(Event):
+    """A system prompt. A reply may take its figures from it."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class AgentMessage(Event):
     """The agent spoke."""
 

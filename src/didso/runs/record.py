@@ -24,6 +24,7 @@ from didso.core.events import (
     Fetch,
     FileChange,
     FileRead,
+    Instructions,
     Interruption,
     InventedResult,
     ModelCall,
@@ -40,6 +41,7 @@ E = TypeVar("E", bound=Event)
 # These names are stored, so they never change.
 _EVENTS: dict[str, type[Event]] = {
     "user_message": UserMessage,
+    "instructions": Instructions,
     "agent_message": AgentMessage,
     "command": Command,
     "file_read": FileRead,

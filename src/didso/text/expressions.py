@@ -6,7 +6,8 @@ import ast
 import datetime as dt
 import operator
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
+from decimal import Decimal
 from typing import Any
 
 import simpleeval
@@ -238,27 +239,65 @@ class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
                 self._assign(part, item)
 
 
+class _Metered(_Evaluator):
+    """For text that an agent wrote: every value that passes is weighed, and none may be huge."""
+
+    def _eval(self, node: ast.AST) -> Any:
+        value = self.nodes[type(node)](node)
+        if isinstance(value, int):
+            if value.bit_length() > 3 * limits.FORMULA_DIGITS + 322:
+                raise Error(f"a number may have at most {limits.FORMULA_DIGITS:,} digits")
+        elif isinstance(value, Decimal):
+            if abs(value.adjusted()) > limits.FORMULA_DIGITS:
+                raise Error(f"a number may have at most {limits.FORMULA_DIGITS:,} digits")
+        elif isinstance(value, Sized):
+            self.steps += _size(value)
+        self.steps += 1
+        if self.steps > limits.FORMULA_COST:
+            raise Error(f"a formula may touch at most {limits.FORMULA_COST:,} values")
+        return value
+
+
+def _size(value: Any) -> int:
+    """A list may hold one large list many times over, so the count stops at the limit."""
+    total, waiting = 0, [value]
+    while waiting and total <= limits.FORMULA_COST:
+        value = waiting.pop()
+        if isinstance(value, str):
+            total += len(value) // 64
+        elif isinstance(value, list | dict | frozenset):
+            total += len(value)
+            waiting += value.values() if isinstance(value, dict) else value
+    return total
+
+
 _local = threading.local()
 
 
 class Expression:
     """An expression, checked once and evaluated against any object that has its names."""
 
-    def __init__(self, text: str, names: Collection[str]) -> None:
+    def __init__(
+        self,
+        text: str,
+        names: Collection[str],
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
         self.text = " ".join(text.split())
         self._names = names
+        self._functions = {**_FUNCTIONS, **functions} if functions else _FUNCTIONS
         if len(text) > limits.EXPRESSION_CHARACTERS:
             raise ContractError(
                 f"an expression may have at most {limits.EXPRESSION_CHARACTERS:,} characters"
             )
         try:
             # The brackets let it span lines.
-            self._tree = ast.parse(f"(\n{text}\n)", mode="eval").body
-            if self._tree.lineno < 2 and not isinstance(self._tree, ast.GeneratorExp):
+            self.tree = ast.parse(f"(\n{text}\n)", mode="eval").body
+            if self.tree.lineno < 2 and not isinstance(self.tree, ast.GeneratorExp):
                 ast.parse(text.strip(), mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise self._error(f"does not compile: {getattr(error, 'msg', 'too deep')}") from None
-        self.references = tuple(dict.fromkeys(self._check(self._tree, {}, 0)))
+        self.references = tuple(dict.fromkeys(self._check(self.tree, {}, 0)))
         """The paths that it refers to, as far as they are spelled out."""
 
     def __call__(self, scope: object) -> Any:
@@ -266,7 +305,16 @@ class Expression:
             evaluator = _local.evaluator
         except AttributeError:
             evaluator = _local.evaluator = _Evaluator()
-        return evaluator.run(self._tree, scope)
+        return evaluator.run(self.tree, scope)
+
+    def metered(self, scope: object) -> tuple[Any, int]:
+        """Its value, within limits on size and cost, and what it cost."""
+        try:
+            evaluator = _local.metered
+        except AttributeError:
+            evaluator = _local.metered = _Metered()
+        evaluator.functions = self._functions
+        return evaluator.run(self.tree, scope), evaluator.steps
 
     def _error(self, problem: str) -> ContractError:
         return ContractError(f"the expression `{self.text[:200]}` {problem}")
@@ -306,8 +354,8 @@ class Expression:
                 raise self._error(f"calls the unknown method {called.attr!r}{hint}")
             return [called.value, *node.args]
         name = called.id if isinstance(called, ast.Name) else ast.unparse(called)
-        if name not in _FUNCTIONS:
-            hint = did_you_mean(name, _FUNCTIONS)
+        if name not in self._functions:
+            hint = did_you_mean(name, self._functions)
             raise self._error(f"calls the unknown function {name!r}{hint}")
         return [*node.args, *node.keywords]
 
