@@ -50,6 +50,8 @@ def _events(steps: list[dict[str, Any]], notes: Notes) -> Iterator[Event]:
             notes.skip(source)
         elif any("subagent_trajectory_ref" in result for result in results):
             turns.add(Compaction(text, line=turns.line))
+        elif not text.startswith("Tool result for "):
+            turns.instruct(text)
         yield from turns.take()
     yield from turns.end()
 

@@ -275,6 +275,9 @@ class _Session:
             turns.add(report)
         elif record.is_meta or text.startswith("<local-command-"):
             turns.end_turn()
+            # A hook's feedback quotes the agent, so it is no source for what the agent says.
+            if record.is_meta and "hook feedback" not in text[:40]:
+                turns.instruct(text)
         else:
             turns.user(text)
 

@@ -21,7 +21,7 @@ _EXEC = ("thread.started", "turn.started", "item.started", "item.updated", "erro
 _CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<skill>")
 
 
-# Leaves undecoded the instructions, and the events' second copies of output.
+# Leaves undecoded the events' second copies of output.
 class _Payload(TypedDict, total=False):
     type: Any
     role: Any
@@ -37,6 +37,8 @@ class _Payload(TypedDict, total=False):
     status: Any
     cwd: Any
     message: Any
+    instructions: Any
+    base_instructions: Any
 
 
 class _Record(TypedDict):
@@ -77,6 +79,7 @@ def _events(records: Records) -> Iterator[Event]:
                 records.notes.skip(item.get("type"))
         elif kind in ("session_meta", "turn_context"):
             turns.cwd = string(payload, "cwd") or turns.cwd
+            turns.instruct(text_of([payload.get("base_instructions"), payload.get("instructions")]))
         elif kind == "compacted":
             turns.add(Compaction(string(payload, "message"), line=turns.line))
         elif kind == "item.completed":
@@ -85,7 +88,9 @@ def _events(records: Records) -> Iterator[Event]:
             turns.end_turn()
         elif kind == "turn.failed":
             turns.interrupt()
-        elif kind not in _EXEC and "instructions" not in record and "record_type" not in record:
+        elif "instructions" in record:
+            turns.instruct(string(record, "instructions"))
+        elif kind not in _EXEC and "record_type" not in record:
             records.notes.skip(kind)
         if turns.out:
             yield from turns.take()
@@ -109,7 +114,9 @@ def _message(turns: Turns, message: dict[str, Any]) -> None:
             turns.end_turn()
         elif message.get("phase") == "commentary":
             turns.go_on()
-    elif message.get("role") != "user" or text.startswith((*_CONTEXT, "<turn_aborted>")):
+    elif message.get("role") in ("system", "developer") or text.startswith(_CONTEXT):
+        turns.instruct(text)
+    elif message.get("role") != "user" or text.startswith("<turn_aborted>"):
         return
     elif text.startswith("<subagent_notification>"):
         note = json_object(tagged(text, "subagent_notification")) or {}

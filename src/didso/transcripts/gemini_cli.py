@@ -96,7 +96,9 @@ def _hear(turns: Turns, text: str) -> None:
         command, _, rest = text[len(ran) :].partition("\n```\n")
         output = rest.partition("```\n")[2].removesuffix("```")
         turns.add(Command(command, output, by_user=True, line=turns.line))
-    elif text and not text.startswith("<session_context>"):
+    elif text.startswith("<session_context>"):
+        turns.instruct(text)
+    elif text:
         turns.user(text)
 
 

@@ -16,6 +16,7 @@ from didso.transcripts.turns import Turns
 
 _LISTS = ("messages", "traj", "conversation", "trajectory", "history", "items")
 _ITEMS = ("message", "function_call", "function_call_output", "reasoning", "custom_tool_call")
+_TOLD = "\0instructions"
 _ANTHROPIC_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
@@ -77,7 +78,11 @@ def _messages(run: Any) -> list[dict[str, Any]]:
         [response] if response is not run and _is_message(response) else [],
     ]
     found = list(itertools.chain(*parts))
-    return [] if isinstance(prompt, str) and len(found) == 1 else found
+    if not found or (isinstance(prompt, str) and len(found) == 1):
+        return []
+    # Anthropic's API and Responses take the system prompt beside the messages.
+    told = text_of([(request or run).get(key) for key in ("system", "instructions")])
+    return [{**found[0], _TOLD: told}, *found[1:]] if told else found
 
 
 def _dialect(messages: list[dict[str, Any]]) -> str:
@@ -96,6 +101,8 @@ def _events(messages: Iterable[tuple[int, dict[str, Any]]], notes: Notes) -> Ite
     said = ""
     for turns.line, message in messages:
         role, content = message.get("role"), message.get("content")
+        if _TOLD in message:
+            turns.instruct(text_of(message[_TOLD]))
         if written:
             # Markup was a call only if the harness answered it.
             answer = text_of(content) if role == "tool" else written_result(text_of(content))
@@ -120,7 +127,9 @@ def _events(messages: Iterable[tuple[int, dict[str, Any]]], notes: Notes) -> Ite
             answered = [_answer(turns, block) for block in tables(content)]
             if (text := text_of(content)) or not any(answered):
                 turns.user(text)
-        elif role not in ("system", "developer") and not add_item(turns, message):
+        elif role in ("system", "developer"):
+            turns.instruct(text_of(content))
+        elif not add_item(turns, message):
             notes.skip(role or message.get("type"))
         yield from turns.take()
     if written and written[1] == "finish":

@@ -45,6 +45,8 @@ def _events(messages: list[dict[str, Any]]) -> Iterator[Event]:
         elif role == "user" and not started:
             started = True
             turns.user(text)
+        elif role in ("system", "developer"):
+            turns.instruct(text)
         elif role is None:
             add_item(turns, message)
         yield from turns.take()

@@ -13,8 +13,8 @@ from didso.transcripts.results import Result
 from didso.transcripts.turns import Turns
 
 _BOOKKEEPING = frozenset(
-    {"system", "recall", "change_agent_state", "agent_state_changed", "null", "initialize"}
-    | {"condensation_request", "SystemPromptEvent", "ConversationStateUpdateEvent", "TokenEvent"}
+    {"recall", "change_agent_state", "agent_state_changed", "null", "initialize"}
+    | {"condensation_request", "ConversationStateUpdateEvent", "TokenEvent"}
     | {"CondensationRequest", "CondensationSummaryEvent", "LLMCompletionLogEvent"}
 )
 
@@ -74,6 +74,8 @@ def _action(turns: Turns, kind: str, event: dict[str, Any]) -> None:
     if kind == "message":
         speak = turns.user if event.get("source") == "user" else turns.say
         speak(string(args, "content"))
+    elif kind == "system":
+        turns.instruct(string(args, "content"))
     elif kind == "finish":
         turns.reply(
             string(args, "final_thought", "thought")
@@ -139,6 +141,8 @@ def _typed(turns: Turns, kind: str, event: dict[str, Any]) -> bool:
     if kind == "MessageEvent":
         speak = turns.say if event.get("source") == "agent" else turns.user
         speak(text_of(table(event.get("llm_message")).get("content")))
+    elif kind == "SystemPromptEvent":
+        turns.instruct(text_of([event.get("system_prompt"), event.get("dynamic_context")]))
     elif kind == "ActionEvent":
         turns.say(text_of(event.get("thought")))
         action = table(event.get("action"))

@@ -36,7 +36,9 @@ def runs(records: Records) -> Iterator[Iterator[Event]]:
 def _events(run: dict[str, Any]) -> Iterator[Event]:
     turns = Turns()
     for message in tables(run.get("history")):
-        if message.get("role") == "user" and not message.get("is_demo"):
+        if message.get("role") == "system":
+            turns.instruct(text_of(message.get("content")))
+        elif message.get("role") == "user" and not message.get("is_demo"):
             turns.user(text_of(message.get("content")))
             break
     steps = tables(run.get("trajectory"))

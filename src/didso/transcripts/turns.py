@@ -10,6 +10,7 @@ from didso.core import limits
 from didso.core.events import (
     AgentMessage,
     Event,
+    Instructions,
     Interruption,
     InventedResult,
     UserMessage,
@@ -39,6 +40,8 @@ class Turns:
         self.out: list[Event] = [] if out is None else out
         self._open: dict[str, Call] = {}
         self._said: tuple[str, int] | None = None
+        self._told_since: list[Event] = []
+        """Instructions that came after the held text, which cannot have drawn on them."""
         self._batch = 0
         self._unnamed = 0
         self._overtaken = False
@@ -55,6 +58,12 @@ class Turns:
         self.end_turn()
         self._overtaken = bool(self._open)
         self.out.append(UserMessage(text, agent=self.agent, line=self.line))
+
+    def instruct(self, text: str) -> None:
+        """A system or developer prompt. It neither starts nor ends a turn."""
+        if text.strip():
+            event = Instructions(text, agent=self.agent, line=self.line)
+            (self.out if self._said is None else self._told_since).append(event)
 
     def say(self, text: str, *, continues: bool = False) -> None:
         """The agent spoke. `continues` adds to the text before, as a block of one message."""
@@ -160,6 +169,8 @@ class Turns:
         if invented := _invented(text):
             self.out.append(InventedResult(*invented, agent=self.agent, line=line))
         self.out.append(AgentMessage(text, final, agent=self.agent, line=line))
+        self.out += self._told_since
+        self._told_since.clear()
 
 
 def _invented(text: str) -> tuple[str, str] | None:
