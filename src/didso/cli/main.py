@@ -19,6 +19,7 @@ _COMMANDS = (
     "hook",
     "ledger",
     "lint",
+    "mcp",
     "recheck",
     "replay",
     "store",

@@ -47,6 +47,12 @@ class Config:
         return os.path.join(self.folder, os.path.expanduser(given))
 
     @property
+    def roots(self) -> list[str]:
+        """The folders that the file declares as its `root`."""
+        given = [self.file.root] if isinstance(self.file.root, str) else self.file.root
+        return [os.path.join(self.folder, os.path.expanduser(expand(each))) for each in given]
+
+    @property
     def says(self) -> dict[str, dict[str, tuple[str, ...]]]:
         """How a reply claims each tool's effect."""
         return {name: each.says for name, each in self.contracts.items() if each.says}

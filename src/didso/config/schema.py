@@ -64,7 +64,7 @@ class Cursor(Section):
 
 
 class Read(Section):
-    """A source's table, query or path, or a file, json, directory, http, command or git."""
+    """A source's table, query or path; a file, URL, command or repository; or a server's tool."""
 
     source: str | None = None
     table: str | None = None
@@ -84,8 +84,14 @@ class Read(Section):
     http: str | None = None
     command: list[str] | None = None
     timeout: Duration | None = None
+    entry: str | None = None
     git: str | None = None
     since: str | None = None
+    repository: str | None = None
+    revision: str | dict[str, str] | None = None
+    paths: Names | None = None
+    tool: Annotated[str, Meta(description="A read-only tool of the MCP server.")] | None = None
+    absent: Annotated[str, Meta(description="Text of its error for not there.")] | None = None
 
 
 class Pending(Section):
@@ -186,6 +192,12 @@ class Claims(Section):
     code: Annotated[list[str], Meta(description="Globs that are code after all.")] = []
 
 
+class Mcp(Section):
+    """For `didso mcp`."""
+
+    read_only: Annotated[list[str], Meta(description="Tools that only read, unmarked.")] = []
+
+
 class File(Section):
     """A didso contract file."""
 
@@ -202,6 +214,8 @@ class File(Section):
     claims: Claims | None = None
     policy: list[Rule] | None = None
     approver: Literal["terminal"] | None = None
+    root: Annotated[Names, Meta(description="Where a remote caller's paths must stay.")] = []
+    mcp: Mcp | None = None
 
 
 def json_schema() -> dict[str, Any]:

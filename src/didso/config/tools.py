@@ -29,14 +29,19 @@ _KINDS = {
     "directory": ("matching",),
     "http": ("timeout",),
     "command": ("timeout",),
+    "entry": (),
     "git": ("since",),
+    "repository": ("revision", "paths"),
+    "tool": ("params", "absent", "timeout", "key"),
     "source": ("params", "key"),
 }
 _ON_A_PATH: dict[str, Callable[..., Read]] = {
     "file": reads.file,
     "json": reads.json_file,
     "directory": reads.directory,
+    "entry": reads.entry,
     "git": reads.git,
+    "repository": reads.repository,
 }
 
 
@@ -70,6 +75,8 @@ def _read(given: dict[str, Any], folder: str) -> Read:
         read = reads.resource(given.pop("source"), target, **given)
     elif kind == "source":
         read = reads.read(target, **given.get("params", {}))
+    elif kind == "tool":
+        read = reads.server_tool(target, **given)
     elif kind in _ON_A_PATH:
         read = _ON_A_PATH[kind](slots.path(target, folder), **given)
     else:

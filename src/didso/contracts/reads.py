@@ -170,5 +170,33 @@ def git(path: Any, *, since: str | None = None) -> Read:
     return Read(None, "git", textual(locator(path)), parameters(since=since))
 
 
+def entry(path: Any) -> Read:
+    """What is at a path, without reading it: its kind, and a file's size."""
+    return Read(None, "entry", textual(locator(path)))
+
+
+def repository(path: Any, *, revision: Any = None, paths: Any = None) -> Read:
+    """Where a git repository stands: its head, its branches, and what is staged."""
+    filters = parameters(revision=revision, paths=paths)
+    return Read(None, "repository", textual(locator(path)), filters)
+
+
+def server_tool(
+    name: str,
+    *,
+    params: Mapping[str, Any] | None = None,
+    absent: str | None = None,
+    timeout: float | str | None = None,
+) -> Read:
+    """What a tool of the MCP server answers. An error that holds `absent` means not there."""
+    if template(name).references:
+        raise ContractError(f"write the tool's name out: {name!r} would let a caller choose it")
+    if absent == "":
+        raise ContractError("`absent` is text from the tool's error, and cannot be empty")
+    filters = tuple(Filter(key, "=", locator(value)) for key, value in (params or {}).items())
+    options: dict[str, Any] = {} if absent is None else {"absent": absent}
+    return Read(None, "tool", constant(name), filters, options | _timeout(timeout))
+
+
 def _timeout(timeout: float | str | None) -> dict[str, float]:
     return {} if timeout is None else {"timeout": seconds(timeout, "timeout")}

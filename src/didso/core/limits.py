@@ -88,3 +88,20 @@ TRACE_CHARACTERS = 4 * 2**20
 """The newest text of a run that its reply is traced to."""
 TRACE_ITEMS = 500
 """Figures, ids, URLs and quotations traced in one reply."""
+MCP_MESSAGE_BYTES = 64 * 2**20
+"""One message from a client, or one event from a server over HTTP."""
+MCP_START_SECONDS = 120.0
+"""For a server to start and list its tools. `npx` and `uvx` may have to download it first."""
+MCP_TOOLS = 10_000
+MCP_SESSIONS = 64
+"""Clients over HTTP, each of which may have a process of its own."""
+MCP_IDLE_SECONDS = 1_800.0
+MCP_PARTING_SECONDS = 10.0
+"""How long open requests are waited for, once a client has closed its input."""
+MCP_PAUSED_CALLS = 1_000
+"""Calls that wait for a client's input, or run on as tasks."""
+MCP_INPUT_SECONDS = 900.0
+OTLP_HELD_CHARACTERS = 256 * 2**20
+"""Text of spans that is kept to put traces together. Past it, the oldest traces are closed."""
+CLUSTER_BATCHES = 512
+"""Batches of files that are on a cluster at once."""

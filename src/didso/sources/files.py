@@ -26,6 +26,24 @@ def resolve(path: Any, folder: str) -> str:
     return os.path.join(folder, as_text(path))
 
 
+def located(request: Request) -> str:
+    """The path of a read. A remote caller's `~` is the home folder, as servers take it."""
+    target = request.target
+    if "roots" in request.read.options and isinstance(target, str) and target[:2] in ("~", "~/"):
+        target = os.path.expanduser(target)
+    return under_roots(resolve(target, request.folder), request)
+
+
+def under_roots(path: str, request: Request) -> str:
+    """The path, unless the read is confined and the path, with links followed, leads outside."""
+    roots = request.read.options.get("roots")
+    if roots is not None:
+        real = os.path.join(os.path.realpath(path), "")
+        if not any(real.startswith(os.path.join(root, "")) for root in roots):
+            raise Unreadable(f"{path} is outside the root ({', '.join(roots)}), so it is not read")
+    return path
+
+
 def stamp(status: os.stat_result) -> list[int]:
     """What changes when a file is written or replaced."""
     return [status.st_size, status.st_mtime_ns, status.st_ino]
@@ -34,32 +52,33 @@ def stamp(status: os.stat_result) -> list[int]:
 class Files(Source):
     """The file system."""
 
-    kinds = ("file", "json", "directory", "probe")
+    kinds = ("file", "json", "directory", "entry", "probe")
 
     def read(self, request: Request, before: bool) -> Any:
-        path = resolve(request.target, request.folder)
+        path = located(request)
         status = _status(path, before)
         if status is None:
             return ABSENT
         if request.read.kind == "probe":
             return self._probe(path, status, request, before)
+        if request.read.kind == "entry":
+            kind = _kind(status)
+            return {"kind": kind, "size": status.st_size if kind == "file" else None}
         if request.read.kind == "directory":
-            names = [name for name, _ in _entries(path, as_text(request.get("matching")))]
+            names = [name for name, _ in _entries(path, request)]
             self.caps.check(len(names), 0)
             return sorted(names)
         return self._json(path) if request.read.kind == "json" else self._text(path)
 
     def _probe(self, path: str, status: os.stat_result, request: Request, before: bool) -> Any:
         """What a clause asks of a path, without holding the file in memory."""
-        kind = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}.get(
-            stat.S_IFMT(status.st_mode), "broken link"
-        )
+        kind = _kind(status)
         data: dict[str, Any] = {"kind": kind, "stamp": stamp(status)}
         ask = request.read.options.get("ask")
         if kind == "folder" and ask == "count":
             found = [
                 hash((name, *stamp(entry.stat())))
-                for name, entry in _entries(path, as_text(request.get("matching")))
+                for name, entry in _entries(path, request)
                 if entry.is_file()
             ]
             return {"kind": kind, "stamp": sum(found), "answer": len(found)}
@@ -146,8 +165,14 @@ def _equals(pieces: Iterator[str], text: str) -> bool:
     return position >= len(text)
 
 
-def _entries(root: str, pattern: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _kind(status: os.stat_result) -> str:
+    kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}
+    return kinds.get(stat.S_IFMT(status.st_mode), "broken link")
+
+
+def _entries(root: str, request: Request) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """The entries that match, as a shell would. Unlike `glob`, it doesn't hide errors."""
+    pattern = as_text(request.get("matching"))
     parts = tuple(part for part in pattern.split("/") if part not in ("", "."))
     if not parts or ".." in parts or pattern.startswith("/") or pattern.endswith("/"):
         raise Unreadable("the pattern must name entries under the folder, as in sub/*.png")
@@ -157,7 +182,7 @@ def _entries(root: str, pattern: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
         folder, prefix, (part, *rest) = waiting.pop()
         if part == "**":
             waiting.append((folder, prefix, tuple(rest)))
-        with os.scandir(folder) as entries:
+        with os.scandir(under_roots(folder, request)) as entries:
             for entry in entries:
                 looked_at += 1
                 if looked_at > limits.DIRECTORY_ENTRIES:

@@ -14,13 +14,14 @@ from didso.sources.source import Caps, Source
 from didso.sources.steps import Clock
 
 _BUILT_IN = {
-    **dict.fromkeys(("file", "json", "directory", "probe"), ("files", "Files")),
+    **dict.fromkeys(("file", "json", "directory", "entry", "probe"), ("files", "Files")),
     "check": ("checks", "Checks"),
     "command": ("commands", "Commands"),
-    "git": ("git", "Git"),
+    **dict.fromkeys(("git", "repository"), ("git", "Git")),
     "http": ("http", "Http"),
     "pytest": ("pytest_report", "Pytest"),
     "rows": ("sqlite", "SqliteFiles"),
+    "tool": ("server_tools", "ServerTools"),
 }
 _SQL = ("row_security", *Caps._fields)
 _REST = ("headers", "absent", "retries", "token", "oauth", "timeout", "max_rows", "max_bytes")

@@ -1,0 +1,64 @@
+"""A tool's result as the value that contracts see, and a verdict as a result."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from typing import Any
+
+from didso.core.verdict import Verdict
+from didso.transcripts.fields import tables
+from didso.verifier import modes
+from didso.verifier.shared import Mode
+
+Result = dict[str, Any]
+
+
+def text_of(result: Result) -> str:
+    texts = (block.get("text") for block in tables(result.get("content")))
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def value_of(result: Result) -> Any:
+    """What the tool's own function returned, so that one contract serves here and in process."""
+    structured, text = result.get("structuredContent"), text_of(result)
+    if structured is None:
+        return text
+    if isinstance(structured, dict) and structured.keys() == {"result"}:
+        # SDKs wrap what is not an object in this way, and leave it bare in the text.
+        with contextlib.suppress(ValueError, RecursionError):
+            if json.loads(text) == structured:
+                return structured
+        return structured["result"]
+    return structured
+
+
+def result_of(value: Any, tool: Result) -> Result:
+    """A kept value, as the tool would have given it."""
+    text = value if isinstance(value, str) else json.dumps(value, default=str)
+    result: Result = {"content": [_block(text)]}
+    if isinstance(value, dict):
+        result["structuredContent"] = json.loads(text)
+    elif "outputSchema" in tool:
+        result["structuredContent"] = {"result": json.loads(json.dumps(value, default=str))}
+    return result
+
+
+def refusal(verdict: Verdict) -> Result:
+    """A tool error that holds the correction."""
+    return {"content": [_block(verdict.correction())], "isError": True}
+
+
+def amended(result: Result, verdict: Verdict, mode: Mode) -> Result:
+    """What the client gets for a call that ran."""
+    note = "" if mode == "monitor" else modes.answer("correct", verdict, "").strip()
+    if not note:
+        return result
+    if result.get("isError") or (mode == "correct" and verdict.status == "unverified"):
+        return {**result, "content": [*tables(result.get("content")), _block(note)]}
+    envelope = {name: result[name] for name in ("resultType", "_meta") if name in result}
+    return envelope | refusal(verdict)
+
+
+def _block(text: str) -> Result:
+    return {"type": "text", "text": text}
