@@ -7,6 +7,7 @@ import json
 from typing import Any
 
 from didso.core.verdict import Verdict
+from didso.sources.files import OUTSIDE
 from didso.transcripts.fields import tables
 from didso.verifier import modes
 from didso.verifier.shared import Mode
@@ -46,7 +47,11 @@ def result_of(value: Any, tool: Result) -> Result:
 
 def refusal(verdict: Verdict) -> Result:
     """A tool error that holds the correction."""
-    return {"content": [_block(verdict.correction())], "isError": True}
+    correction = verdict.correction()
+    # Why a read failed is not for the agent, but this is something that it can mend.
+    if any(finding.seen.startswith(OUTSIDE) for finding in verdict.findings):
+        correction += f"\n{OUTSIDE.capitalize()}."
+    return {"content": [_block(correction)], "isError": True}
 
 
 def amended(result: Result, verdict: Verdict, mode: Mode) -> Result:

@@ -19,6 +19,9 @@ from didso.sources.source import ABSENT, Source, Unreadable
 _CHUNK = 2**20
 
 
+OUTSIDE = "the path is outside the root that may be read"
+
+
 def resolve(path: Any, folder: str) -> str:
     """A path as the tool's process saw it when the call began."""
     if not as_text(path):
@@ -40,7 +43,7 @@ def under_roots(path: str, request: Request) -> str:
     if roots is not None:
         real = os.path.join(os.path.realpath(path), "")
         if not any(real.startswith(os.path.join(root, "")) for root in roots):
-            raise Unreadable(f"{path} is outside the root ({', '.join(roots)}), so it is not read")
+            raise Unreadable(f"{OUTSIDE} ({', '.join(roots)}): {path}")
     return path
 
 
