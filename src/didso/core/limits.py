@@ -78,6 +78,8 @@ FORMULA_COST = 1_000_000
 """Values that one formula may touch. A proof's may touch that, and a hundred for each step."""
 PROOF_SUPPORT = 1_000
 """Of the steps under a sentence, the nearest that its figures are looked for in."""
+PROOF_FINDINGS = 1_000
+"""Of one kind, from one check. The rest are counted."""
 PROOF_BYTES = 512 * 2**20
 PROOF_STEPS = 2_000_000
 PROOF_TEXT_BYTES = 64 * 2**20
@@ -105,3 +107,5 @@ OTLP_HELD_CHARACTERS = 256 * 2**20
 """Text of spans that is kept to put traces together. Past it, the oldest traces are closed."""
 CLUSTER_BATCHES = 512
 """Batches of files that are on a cluster at once."""
+OPEN_AGENT_RUNS = 1_000
+"""Runs that one adapter holds open, paused or abandoned ones included. The oldest is let go."""

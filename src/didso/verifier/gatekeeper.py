@@ -22,7 +22,7 @@ from didso.store.database import WrongStore
 from didso.store.ledger import Ledger
 from didso.store.sqlite import MemoryStore
 from didso.verifier import records
-from didso.verifier.shared import Shared, log
+from didso.verifier.shared import Shared, lent_approver, log
 from didso.work import evidence, leases
 
 ASKS_SECONDS = 300.0
@@ -42,13 +42,17 @@ class Gatekeeper:
             raise ContractError(f'approver is a function or "terminal", not {approver!r}')
         ready = policy is None or isinstance(policy, Policy)
         self.policy: Any = policy if ready else Policy(policy, os.getcwd())  # type: ignore[arg-type]
-        self.approver: Any = at_the_terminal if approver == "terminal" else approver
+        self._approver: Any = at_the_terminal if approver == "terminal" else approver
         self.awaited: dict[str, set[Follows]] = {}
         """By tool, the rules that wait for it to be verified."""
         self._clock = shared.clock
         self.recorded = shared.ledger is not None
         self._ledger = shared.ledger or Ledger(MemoryStore())
         self._prepared = ""
+
+    @property
+    def approver(self) -> Any:
+        return self._approver or lent_approver.get()
 
     def learn(self, contract: Contract) -> None:
         for rule in contract._guards.follows:

@@ -13,21 +13,35 @@ _PASS_THROUGH = ("never_checked", "action_failed", "pending")
 _ERRORS: dict[str, type[NotVerified]] = {"gap": Gap, "unverified": Unverified, "blocked": Blocked}
 
 
+def passes(verdict: Verdict) -> bool:
+    """Whether every mode leaves the tool's answer alone."""
+    return verdict.ok or verdict.reason in _PASS_THROUGH
+
+
 def enforce(verdict: Verdict, result: Any) -> None:
     """Raise unless the verdict may pass."""
-    if not verdict.ok and verdict.reason not in _PASS_THROUGH:
+    if not passes(verdict):
         raise _ERRORS[verdict.status](verdict, result)
 
 
 def answer(mode: Mode, verdict: Verdict, result: Any) -> Any:
     """What the tool's caller gets."""
-    if mode == "monitor" or verdict.ok or verdict.reason in _PASS_THROUGH:
+    if mode == "monitor" or passes(verdict):
         return result
     if mode == "enforce":
         enforce(verdict, result)
     if verdict.status != "unverified":
         return f"Error: {verdict.correction()}"
-    note = f"{meaning(verdict.reason)} {advice(verdict.status, verdict.reason)}"
+    return with_note(result, unconfirmed(verdict))
+
+
+def unconfirmed(verdict: Verdict) -> str:
+    """What correct mode tells the agent beside a result that it could not confirm."""
+    return f"{meaning(verdict.reason)} {advice(verdict.status, verdict.reason)}"
+
+
+def with_note(result: Any, note: str) -> Any:
+    """The result, with the note wherever its type has room for one."""
     if isinstance(result, str):
         return f"{result}\n\n[didso] {note}"
     if type(result) is dict:

@@ -51,6 +51,9 @@ class Operation:
     _streamed = False
     """Whether `result` is only the end of what a generator gave."""
 
+    _adapted = False
+    """An adapter began it, around a tool that may have been wrapped as well."""
+
     def __init__(
         self,
         shared: Shared,
@@ -99,6 +102,16 @@ class Operation:
     async def afail(self, error: BaseException) -> Verdict:
         """`fail`, without blocking the event loop."""
         return await steps.arun(self._end(None, error))
+
+    def _is_checked_already(self) -> bool:
+        """Whether an adapter is checking this very call. Twice, it would wait for its own lease."""
+        outer = enclosing.get()
+        if not outer or not (op := outer[-1])._adapted:
+            return False
+        if (op._shared, op.tool) != (self._shared, self.tool) or op._contract is not self._contract:
+            return False
+        op._adapted = False  # A tool that calls itself makes calls of its own.
+        return True
 
     def _enforced(self, verdict: Verdict) -> Verdict:
         if self._shared.mode == "enforce":

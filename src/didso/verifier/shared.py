@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from didso.core.verdict import Verdict
 from didso.sources.registry import Sources
@@ -21,6 +22,10 @@ MODES = ("monitor", "enforce", "correct")
 Listener = Callable[[Verdict], object]
 
 log = logging.getLogger("didso")
+onlookers: list[Listener] = []
+"""They hear every Verifier in the process, as a test must that did not make them."""
+lent_approver: ContextVar[Any] = ContextVar("didso approver", default=None)
+"""Who is asked when the Verifier has no approver: a framework that can pause for an answer."""
 
 
 @dataclass(eq=False)
@@ -41,7 +46,7 @@ class Shared:
 
     def announce(self, verdict: Verdict) -> None:
         """Tell the listeners. One that fails harms neither the tool nor the others."""
-        for listener in self.listeners:
+        for listener in (*self.listeners, *onlookers) if onlookers else self.listeners:
             try:
                 listener(verdict)
             except Exception:

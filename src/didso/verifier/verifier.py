@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from didso.contracts.contract import Contract, as_contract
@@ -15,11 +16,12 @@ from didso.core.verdict import Verdict
 from didso.sources import steps
 from didso.sources.registry import Sources
 from didso.sources.steps import Clock
-from didso.verifier import last, wrappers
+from didso.verifier import frameworks, last, wrappers
 from didso.verifier import probes as probing
 from didso.verifier.arguments import Bound, Signature
 from didso.verifier.deferred import Deferred
 from didso.verifier.operation import Operation
+from didso.verifier.proofs import World
 from didso.verifier.shared import MODES, Listener, Mode, Shared, log
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 _making_gates = threading.Lock()
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 Promise = Contract | str | Sequence[str]
 """A Contract, or one or several clauses."""
 
@@ -118,22 +121,36 @@ class Verifier:
         """The newest verdict of this thread or task, or of a task that it started."""
         return last.newest(self._shared)
 
-    def wrap(self, function: F, contract: Promise | None = None, *, name: str | None = None) -> F:
-        """The same function, verified. With no contract given, the one of its name applies."""
+    @property
+    def mode(self) -> Mode:
+        """`monitor`, `enforce` or `correct`."""
+        return self._shared.mode
+
+    @property
+    def contracts(self) -> Mapping[str, Contract]:
+        """The contracts that calls find by name."""
+        return MappingProxyType(self._contracts)
+
+    def wrap(self, function: T, contract: Promise | None = None, *, name: str | None = None) -> T:
+        """The same function or framework's tool, verified. By default by its name's contract."""
+        tool: Any = function
         if isinstance(function, staticmethod | classmethod):
-            inner = self.wrap(function.__func__, contract, name=name)
-            return type(function)(inner)
-        tool, signature = name or _name_of(function), Signature(function)
-        found = self._contract_for(tool, contract)
+            return type(tool)(self.wrap(tool.__func__, contract, name=name))  # type: ignore[no-any-return]
+        adapter = frameworks.adapter_of(tool)
+        name = name or frameworks.name_of(tool, self._contracts)
+        found = self._contract_for(name, contract)
         if found is not None:
-            if signature.names is not None:
-                found._require_arguments(signature.names, tool)
+            names = adapter._parameters(tool) if adapter else Signature(tool).names
+            if names is not None:
+                found._require_arguments(names, name)
             if found._guards.work_key is not None:
                 self._gates().require_work_store(patient=True)
-            self._wrapped[tool] = found
+            self._wrapped[name] = found
         last.own_cell()
-        new = functools.partial(Operation, self._shared, tool, found)
-        return wrappers.wrap(function, signature, new)  # type: ignore[no-any-return]
+        if adapter is not None:
+            return adapter._wrap(tool, self, name, found)  # type: ignore[no-any-return]
+        new = functools.partial(Operation, self._shared, name, found)
+        return wrappers.wrap(tool, Signature(tool), new)  # type: ignore[no-any-return]
 
     def verified(
         self, contract: Promise | None = None, *, name: str | None = None, **settings: Any
@@ -143,21 +160,24 @@ class Verifier:
         return lambda function: self.wrap(function, made, name=name)
 
     @overload
-    def wrap_tools(
-        self, tools: Mapping[str, F], contracts: Mapping[str, Promise] | None = None
-    ) -> dict[str, F]: ...
+    def wrap_tools(  # type: ignore[overload-overlap]
+        self, tools: Mapping[str, T], contracts: Mapping[str, Promise] | None = None
+    ) -> dict[str, T]: ...
 
     @overload
     def wrap_tools(
-        self, tools: Iterable[F], contracts: Mapping[str, Promise] | None = None
-    ) -> list[F]: ...
+        self, tools: Iterable[T], contracts: Mapping[str, Promise] | None = None
+    ) -> list[T]: ...
 
     def wrap_tools(self, tools: Any, contracts: Mapping[str, Promise] | None = None) -> Any:
         """Wrap a whole set by name. A contract that names no tool raises."""
         keyed = isinstance(tools, Mapping)
-        named = list(tools.items()) if keyed else [(_name_of(tool), tool) for tool in tools]
+        wanted = self._contracts if contracts is None else contracts
+        named = list(
+            tools.items() if keyed else ((frameworks.name_of(t, wanted), t) for t in tools)
+        )
         known = [name for name, _ in named]
-        for name in self._contracts if contracts is None else contracts:
+        for name in wanted:
             if name not in known:
                 raise ContractError(
                     f"the contract {name!r} names no tool{did_you_mean(name, known)}"
@@ -177,7 +197,7 @@ class Verifier:
     ) -> Operation:
         """Read the before-state of a call that you will make yourself. May raise Blocked."""
         op = self._operation(name, args, contract, actor, authorisation, call_id)
-        steps.run(op._begin(Bound(args)))
+        steps.run(op._begin(Bound(args, getattr(args, "_omitted", ()))))
         return op
 
     async def abegin(
@@ -192,7 +212,7 @@ class Verifier:
     ) -> Operation:
         """`begin`, without blocking the event loop."""
         op = self._operation(name, args, contract, actor, authorisation, call_id)
-        await steps.arun(op._begin(Bound(args)))
+        await steps.arun(op._begin(Bound(args, getattr(args, "_omitted", ()))))
         return op
 
     def call(
@@ -304,6 +324,9 @@ class Verifier:
             return self._contracts.get(name)
         return self._usable(name, as_contract(given))
 
+    def _world(self) -> World:
+        return World(self._shared)
+
     def _gates(self) -> Gatekeeper:
         with _making_gates:
             if self._shared.gates is None:
@@ -322,13 +345,6 @@ class Verifier:
             raise ContractError(f"the contract of {name}: {error}") from None
         self._shared.rechecks |= contract.pending is not None
         return contract
-
-
-def _name_of(function: Any) -> str:
-    if not callable(function):
-        raise ContractError(f"a tool must be callable, and {type(function).__name__} is not")
-    named = function.func if isinstance(function, functools.partial) else function
-    return getattr(named, "__name__", type(named).__name__)
 
 
 def _open_ledger(path: str | os.PathLike[str], *, create: bool) -> Ledger:

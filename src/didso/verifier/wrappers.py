@@ -240,10 +240,12 @@ def wrap(function: Any, signature: Signature, new: Callable[[], Operation]) -> A
         return new(), signature.bind(args, kwargs), functools.partial(function, *args, **kwargs)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        return run_call(*start(args, kwargs))
+        op, bound, act = start(args, kwargs)
+        return act() if op._is_checked_already() else run_call(op, bound, act)
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
-        return await arun_call(*start(args, kwargs))
+        op, bound, act = start(args, kwargs)
+        return await (act() if op._is_checked_already() else arun_call(op, bound, act))
 
     def generating(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         items = run_call(*start(args, kwargs))

@@ -1,0 +1,441 @@
+"""What every adapter shares: a call and a task, as an agent's loop sees them.
+
+Of a verifier it needs `mode`, `contracts`, `begin`, `abegin`, `run` and `approve`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import json
+import os
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeVar
+
+from didso.core import events, limits
+from didso.core.errors import Blocked, Error, Gap, InputError, NotVerified, describe
+from didso.core.values import NOT_DATA, Record, partial, plain
+from didso.core.verdict import Verdict
+from didso.sources import steps
+from didso.sources.steps import Steps
+from didso.verifier import modes
+from didso.verifier.operation import Operation, current_run, enclosing
+from didso.verifier.shared import log
+from didso.verifier.verifier import Verifier
+
+T = TypeVar("T")
+acting: ContextVar[Call | None] = ContextVar("didso acting", default=None)
+"""The call whose tool is running around this code."""
+_WORK = (events.Command, events.FileRead, events.FileChange, events.Fetch)
+_told: weakref.WeakKeyDictionary[Any, set[Hashable]] = weakref.WeakKeyDictionary()
+"""By run, the texts and call ids that it has: a model is sent them again at every step."""
+
+
+def require(module: str, extra: str) -> Any:
+    """A framework's module, or how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise Error(f'this needs {module} ({error}): pip install "didso[{extra}]"') from None
+
+
+@contextlib.contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextlib.contextmanager
+def contained() -> Iterator[None]:
+    """A message that we cannot read must not cost the agent its work."""
+    try:
+        yield
+    except Exception:
+        log.exception("didso failed while recording a run")
+
+
+def mix_in(target: Any, mixin: type) -> Any:
+    """Make an object's class a subclass of the same name, so that its copies keep the methods."""
+    if not isinstance(target, mixin):
+        object.__setattr__(target, "__class__", _mixed(mixin, target.__class__))
+    return target
+
+
+@functools.cache
+def _mixed(mixin: type, kind: type) -> type:
+    made: Callable[..., type] = type(kind)
+    return made(kind.__name__, (mixin, kind), {"__module__": __name__, "__doc__": kind.__doc__})
+
+
+@functools.cache
+def _both(ours: type, theirs: type) -> type:
+    def reduce(self: NotVerified) -> tuple[Any, ...]:
+        return ours, (self.verdict, self.result)
+
+    return type(ours.__name__, (ours, theirs), {"__module__": "didso", "__reduce__": reduce})
+
+
+def also(error: NotVerified, kind: type | None) -> NotVerified:
+    """The error, as one of the kind that a framework never turns into text."""
+    if kind is None or isinstance(error, kind):
+        return error
+    ours: type = type(error)
+    return _both(ours, kind)(error.verdict, error.result)  # type: ignore[no-any-return]
+
+
+def with_defaults(args: Mapping[str, Any], properties: Mapping[str, Any]) -> Mapping[str, Any]:
+    """What the model sent, and what the tool's JSON Schema supplies."""
+    omitted = {
+        name: schema["default"]
+        for name, schema in properties.items()
+        if name not in args and isinstance(schema, dict) and "default" in schema
+    }
+    return partial(Record({**args, **omitted}), omitted.keys())
+
+
+def text_of(value: Any) -> str:
+    """Text, a list of content blocks, or structured output, as text."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and all(isinstance(b, Mapping) and "type" in b for b in value):
+        return "\n".join(b["text"] for b in value if isinstance(b.get("text"), str))
+    with contextlib.suppress(Exception):
+        if (data := plain(value)) is not NOT_DATA:
+            return json.dumps(data, default=str, ensure_ascii=False)
+    return str(value)
+
+
+class ToolFailed(Exception):
+    """Stands for a failure that a framework reported as a result."""
+
+
+class Answer(NamedTuple):
+    """What a tool answered, out of its framework's envelope."""
+
+    value: Any
+    failed: bool = False
+    exit_code: int | None = None
+
+
+class Earlier(NamedTuple):
+    """A call in the conversation's history."""
+
+    id: str
+    name: str
+    args: Mapping[str, Any]
+    answer: Answer
+
+
+def work_of(
+    name: str, args: Mapping[str, Any], answer: Answer, cwd: str = ""
+) -> list[events.Event]:
+    """A file, shell or web tool's call as events, by the same rules as in a transcript."""
+    from didso.transcripts import calls
+    from didso.transcripts.results import Result
+
+    result = Result(text_of(answer.value), "failed" if answer.failed else None, answer.exit_code)
+    found = calls.Calls("").events(calls.Call(name, args, cwd or os.getcwd()), result, 0)
+    return [each for each in found if isinstance(each, _WORK)]
+
+
+class Watch:
+    """A verifier and its settings in one agent, with the tasks that are under way."""
+
+    def __init__(self, verifier: Any, profile: str | None, model_calls: bool) -> None:
+        if verifier is None or isinstance(verifier, str | os.PathLike):
+            verifier = Verifier.from_file(verifier or "didso.toml")
+        if not hasattr(verifier, "begin"):
+            found = type(verifier).__name__
+            raise InputError(f"expected a Verifier or the path of a didso.toml, found {found}")
+        verifier.run("", profile)  # An unknown profile is refused now, not inside the agent.
+        self.verifier, self.profile, self.model_calls = verifier, profile, model_calls
+        self.tasks: dict[Hashable, Task] = {}
+        self._lock = threading.Lock()
+
+    def __deepcopy__(self, memo: object) -> Watch:
+        return self
+
+    def task(
+        self,
+        key: Hashable,
+        history: Callable[[], Iterable[events.Event | Earlier]] = tuple,
+        id: str | None = None,
+    ) -> Task:
+        """The task under a key. A new one starts from the conversation so far."""
+        with self._lock:
+            if key not in self.tasks:
+                if len(self.tasks) >= limits.OPEN_AGENT_RUNS:
+                    self.tasks.pop(next(iter(self.tasks))).pause()
+                so_far: list[events.Event | Earlier] = []
+                with contained():
+                    so_far += history()
+                self.tasks[key] = Task(self, so_far, id)
+            return self.tasks[key]
+
+    def take(self, key: Hashable) -> Task | None:
+        """The task under a key, which is ending."""
+        with self._lock:
+            return self.tasks.pop(key, None)
+
+
+class Task:
+    """One request to an agent. Its run is its own, unless it starts inside somebody else's."""
+
+    def __init__(
+        self, watch: Watch, history: Iterable[events.Event | Earlier] = (), id: str | None = None
+    ) -> None:
+        self.verifier = watch.verifier
+        self.stop: NotVerified | None = None
+        """What enforce mode raised, to be raised again should the framework go on."""
+        self._within = acting.get()
+        history = list(history)
+        if self._within is not None:  # A sub-agent's "user" is a model, and its word is no source.
+            history = [each for each in history if not isinstance(each, events.UserMessage)]
+        asked = [each for each in history if isinstance(each, events.UserMessage)]
+        run: Any = current_run.get()
+        self._own = run is None or run.verdict is not None
+        if self._own:
+            goal = asked[-1].text if asked else ""
+            run = self.verifier.run(goal, watch.profile, model_calls=watch.model_calls, id=id)
+        self.run, self._stored = run, False
+        self.told = _told.setdefault(run, {getattr(run, "_goal", "")})
+        with contained():
+            self._catch_up(history, asked[-1] if asked else None)
+
+    def _catch_up(self, history: list[events.Event | Earlier], latest: object) -> None:
+        known = len(self.told)
+        for each in history:
+            if isinstance(each, Earlier):
+                if self._is_news(("call", each.id)):
+                    self.record_call(each.name, each.args, each.answer)
+            elif isinstance(each, events.Instructions):
+                self.instruct(each.text)
+                known = len(self.told) if known + 1 == len(self.told) else known
+            # After earlier turns the request is repeated, as it starts the turn that is judged.
+            elif isinstance(each, events.UserMessage) and (
+                self._is_news(each.text) or (each is latest and len(self.told) > known)
+            ):
+                self.record([each])
+
+    def _is_news(self, what: Hashable) -> bool:
+        news = what not in self.told
+        self.told.add(what)
+        return news
+
+    def record(self, happened: Iterable[events.Event]) -> None:
+        for event in happened:
+            with contextlib.suppress(Error):  # The run's owner has finished it.
+                self.run._add(event)
+
+    def record_call(self, name: str, args: Mapping[str, Any], answer: Answer) -> None:
+        """A call that didso did not check: there is only the framework's record of it."""
+        outcome: events.Outcome = "failed" if answer.failed else "ok"
+        data = json.loads(text_of(dict(args)))
+        call = events.ToolCall(name, data, text_of(answer.value), outcome)
+        self.record(work_of(name, data, answer) or [call])
+
+    def instruct(self, text: Any) -> None:
+        """The system prompt, which may change from step to step."""
+        if (text := text_of(text)) and self._is_news(("instructions", text)):
+            self.record([events.Instructions(text)])
+
+    def model_call(self, texts: Callable[[], tuple[Any, Any, Any]]) -> None:
+        """The model's name, prompt and response, put into words only for a run that keeps them."""
+        if getattr(self.run, "_model_calls", True) and self.run.verdict is None:
+            with contained():
+                self.run.record_model_call(*map(text_of, texts()))
+
+    def go_on(self, kind: type | None = None) -> None:
+        """Before a model is called: raise what the framework has swallowed."""
+        if self.stop is not None:
+            raise also(self.stop, kind)
+
+    def pause(self) -> None:
+        """Store the run with no reply. If one comes after all, it replaces that."""
+        if self._own and not self._stored:
+            self._stored = True
+            with contained(), self.run:
+                pass
+
+    def finish(self, reply: Any) -> None:
+        steps.run(self._finish(reply))
+
+    async def afinish(self, reply: Any) -> None:
+        await steps.arun(self._finish(reply))
+
+    def _finish(self, reply: Any) -> Steps[None]:
+        if self.stop is not None:
+            self.pause()
+            raise self.stop
+        if not self._own:
+            return
+        self._stored, text = True, text_of(reply)
+        verdict = yield _Step(lambda: self.run.finish(text), lambda: self.run.afinish(text))
+        if verdict.status == "gap" and self.verifier.mode == "enforce":
+            raise Gap(verdict, reply)
+        if verdict.status == "gap":
+            log.warning("%s", verdict.explain())
+
+
+class _Step(NamedTuple):
+    run: Callable[[], Any]
+    awaitable: Callable[[], Any]
+
+    async def arun(self) -> Any:
+        return await self.awaitable()
+
+
+class Call:
+    """One call of a tool. An adapter's subclass says how its framework words answers."""
+
+    passes: type | None = None
+    """The kind of exception that the framework lets out of a tool."""
+
+    def __init__(
+        self,
+        verifier: Any,
+        name: str,
+        args: Mapping[str, Any],
+        contract: Any = None,
+        *,
+        task: Task | None = None,
+        call_id: str | None = None,
+        actor: str | None = None,
+    ) -> None:
+        self.verifier, self.name, self.args, self.task = verifier, name, args, task
+        self.contract = contract or verifier.contracts.get(name)
+        self.call_id, self._actor, self._outer = call_id, actor, acting.get()
+        self.stop: NotVerified | None = None
+        self.cwd = ""
+        self._op: Any = None
+
+    def read(self, raw: Any) -> Answer:
+        """What the framework got from the tool."""
+        return Answer(raw)
+
+    def error(self, text: str) -> Any:
+        """A failed call, as the framework tells the model of one."""
+        return text
+
+    def result(self, value: Any) -> Any:
+        """An earlier call's result, as the framework expects one."""
+        return value
+
+    def noted(self, raw: Any, note: str) -> Any:
+        """The tool's answer, with a note that it is unconfirmed."""
+        return modes.with_note(raw, note)
+
+    def corrected(self, verdict: Verdict, raw: Any) -> Any:
+        """What the model gets for a gap, or for a call that was refused."""
+        return self.error(f"Error: {verdict.correction()}")
+
+    def run(self, act: Callable[[], Any]) -> Any:
+        """Verify `act()`. Gives what the framework should get, or raises."""
+        return steps.run(self._whole(_Step(act, act)))
+
+    async def arun(self, act: Callable[[], Any]) -> Any:
+        """`run`, for an `act` that gives an awaitable."""
+        return await steps.arun(self._whole(_Step(act, act)))
+
+    def _whole(self, act: _Step) -> Steps[Any]:
+        outer, around = self._outer, enclosing.get()
+        if outer is not None and outer._is(self):  # The tool was wrapped, and its agent as well.
+            outer._op._adapted = False
+            return (yield act)
+        try:
+            yield from self.begin()
+        except Blocked as refusal:
+            return self.refused(refusal)
+        if isinstance(self._op, Operation):
+            self._op._adapted, around = True, (*around, self._op)
+        try:
+            with self._in_run(), holding(acting, self), holding(enclosing, around):
+                raw = yield act
+        except GeneratorExit as error:  # The coroutine is being closed, and may not await.
+            self._op.fail(error)
+            raise
+        except BaseException as error:
+            yield from self.fail(error)
+            if isinstance(error, NotVerified) and self.verifier.mode == "enforce":
+                raise self._stopping(error) from error.__cause__
+            raise
+        return (yield from self.end(raw))
+
+    def _is(self, inner: Call) -> bool:
+        same = self.verifier is inner.verifier and self.contract is inner.contract
+        return same and self.name == inner.name and getattr(self._op, "_adapted", False)
+
+    def _in_run(self) -> contextlib.AbstractContextManager[None]:
+        return holding(current_run, self.task.run) if self.task else contextlib.nullcontext()
+
+    def begin(self) -> Steps[None]:
+        """Raises Blocked if the tool must not run."""
+        if self.task is not None:
+            self.task.go_on(self.passes)
+            self.task.told.add(("call", self.call_id))
+        given = (self.name, self.args, self.contract)
+        who = {"actor": self._actor, "call_id": self.call_id}
+        with self._in_run():
+            self._op = yield _Step(
+                lambda: self.verifier.begin(*given, **who),
+                lambda: self.verifier.abegin(*given, **who),
+            )
+
+    def refused(self, refusal: Blocked) -> Any:
+        """What stands in for the answer of a tool that did not run."""
+        # Work that is done is no reason to stop: that is how a resumed step gets past it.
+        if refusal.verdict.reason != "already_done" and self.verifier.mode == "enforce":
+            raise self._stopping(refusal) from None
+        if refusal.result is not None:
+            return self.result(refusal.result)
+        return self.corrected(refusal.verdict, None)
+
+    def fail(self, error: BaseException, answer: Answer | None = None) -> Steps[None]:
+        yield _Step(lambda: self._op.fail(error), lambda: self._op.afail(error))
+        self._record_work(answer or Answer(describe(error), True))
+
+    def end(self, raw: Any) -> Steps[Any]:
+        """Judge the answer. Gives what the framework should get, or raises."""
+        answer = self.read(raw)
+        if answer.failed:
+            yield from self.fail(ToolFailed(text_of(answer.value)), answer)
+            verdict = None
+        else:
+            try:
+                op, value = self._op, answer.value
+                verdict = yield _Step(lambda: op.finish(value), lambda: op.afinish(value))
+            except NotVerified as error:
+                verdict, self.stop = error.verdict, self.stop or error
+            self._record_work(answer._replace(failed=verdict.status == "gap"))
+        if self.stop is not None:
+            raise self._stopping(self.stop)
+        if verdict is None or self.verifier.mode != "correct" or modes.passes(verdict):
+            return raw
+        if verdict.status == "unverified":
+            return self.noted(raw, modes.unconfirmed(verdict))
+        return self.corrected(verdict, raw)
+
+    def _stopping(self, error: NotVerified) -> NotVerified:
+        """An agent that is another's tool has its exceptions turned into text, so tell them all."""
+        call: Call | None = self
+        while call is not None:
+            call.stop = call.stop or error
+            if call.task is not None:
+                call.task.stop = call.task.stop or error
+                call.task.pause()
+            call = call._outer
+        return also(error, self.passes)
+
+    def _record_work(self, answer: Answer) -> None:
+        run = self.task.run if self.task else current_run.get()
+        with contained():
+            for event in work_of(self.name, self.args, answer, self.cwd) if run else ():
+                with contextlib.suppress(Error):  # The run's owner has finished it.
+                    run._add(event)  # type: ignore[union-attr]

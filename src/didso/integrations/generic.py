@@ -1,0 +1,136 @@
+"""For a loop of your own: takes the model's tool calls, and gives the results to send back."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+from didso.core.errors import InputError, NotVerified, describe, did_you_mean
+from didso.core.events import Instructions, UserMessage
+from didso.core.failure import reported_failure
+from didso.core.values import Record, partial
+from didso.core.verdict import Verdict
+from didso.integrations._loop import Call, Task, Watch, text_of
+from didso.verifier import frameworks
+from didso.verifier.arguments import Signature
+from didso.verifier.wrappers import is_async
+
+__all__ = ["Loop"]
+
+
+class _Unusable(Exception):
+    """The model asked for something that cannot be called."""
+
+
+class Loop:
+    """One request to a hand-written agent. Exceptions under `raises` are not turned into text."""
+
+    def __init__(
+        self,
+        tools: Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]],
+        verifier: Any = None,
+        *,
+        goal: str = "",
+        instructions: str = "",
+        profile: str | None = None,
+        model_calls: bool = False,
+        raises: type[BaseException] | tuple[type[BaseException], ...] = (),
+    ) -> None:
+        if not isinstance(tools, Mapping):
+            tools = {frameworks.name_of(tool, ()): tool for tool in tools}
+        self._tools, self._raises = dict(tools), (NotVerified, raises)
+        history = [Instructions(instructions), UserMessage(goal)]
+        self._task = Task(Watch(verifier, profile, model_calls), history)
+        self.run = self._task.run
+        """The `didso.Run`, for whatever else you have to record."""
+
+    def answer(self, tool_call: Any) -> dict[str, Any]:
+        """Make a call of OpenAI's or Anthropic's APIs, and give its result in the same format."""
+        kind, call_id, name, given = _request(tool_call)
+        if is_async(self._tools.get(name)):
+            raise InputError(f"{name} is async; use `await loop.aanswer(…)`")
+        try:
+            call, act = self._call(name, given, call_id)
+            result = call.run(act)
+        except Exception as error:
+            result = self._as_text(error)
+        return _response(kind, call_id, result)
+
+    async def aanswer(self, tool_call: Any) -> dict[str, Any]:
+        """`answer`, on an event loop. A plain tool runs in a thread."""
+        import asyncio
+
+        async def acted() -> Any:
+            result = act() if is_async(self._tools[name]) else await asyncio.to_thread(act)
+            return await result if inspect.isawaitable(result) else result
+
+        kind, call_id, name, given = _request(tool_call)
+        try:
+            call, act = self._call(name, given, call_id)
+            result = await call.arun(acted)
+        except Exception as error:
+            result = self._as_text(error)
+        return _response(kind, call_id, result)
+
+    def finish(self, reply: str) -> Verdict | None:
+        """Check the final reply. None inside a run of your own, which is yours to finish."""
+        self._task.finish(reply)
+        return self.run.verdict  # type: ignore[no-any-return]
+
+    async def afinish(self, reply: str) -> Verdict | None:
+        """`finish`, without blocking the event loop."""
+        await self._task.afinish(reply)
+        return self.run.verdict  # type: ignore[no-any-return]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._task.pause()
+
+    def _call(self, name: str, given: Any, call_id: str) -> tuple[Call, Callable[[], Any]]:
+        if (tool := self._tools.get(name)) is None:
+            raise _Unusable(f"there is no tool {name!r}{did_you_mean(name, self._tools)}")
+        try:
+            args = json.loads(given or "{}") if isinstance(given, str | None) else given
+        except (ValueError, RecursionError) as error:
+            raise _Unusable(f"the arguments are not JSON: {error}") from None
+        if not isinstance(args, Mapping):
+            raise _Unusable("the arguments are not a JSON object")
+        if (bound := Signature(tool).bind((), args)).error:
+            raise _Unusable(f"{name}: {bound.error}")
+        values = partial(Record(bound.values), bound.omitted)
+        call = Call(self._task.verifier, name, values, task=self._task, call_id=call_id)
+        return call, lambda: tool(**args)
+
+    def _as_text(self, error: Exception) -> str:
+        if isinstance(error, self._raises):
+            raise error
+        return f"Error: {error if isinstance(error, _Unusable) else describe(error)}"
+
+
+def _request(tool_call: Any) -> tuple[str, str, str, Any]:
+    def field(holder: Any, name: str) -> Any:
+        return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
+
+    kind, function = field(tool_call, "type"), field(tool_call, "function")
+    name = field(function or tool_call, "name")
+    if not isinstance(name, str) or not (function or kind in ("tool_use", "function_call")):
+        raise InputError(
+            "expected a tool call of Chat Completions, a `function_call` item or a `tool_use`"
+            f" block, found {type(tool_call).__name__} of type {kind!r}"
+        )
+    given = field(function or tool_call, "input" if kind == "tool_use" else "arguments")
+    return kind, field(tool_call, "call_id") or field(tool_call, "id"), name, given
+
+
+def _response(kind: str, call_id: str, result: Any) -> dict[str, Any]:
+    text = text_of(result)
+    if kind == "tool_use":
+        failed = bool(reported_failure(result))
+        return {"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": failed}
+    if kind == "function_call":
+        return {"type": "function_call_output", "call_id": call_id, "output": text}
+    return {"role": "tool", "tool_call_id": call_id, "content": text}

@@ -1,0 +1,225 @@
+"""The OpenAI Agents SDK: function tools, and an agent's hooks."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from didso.core.errors import InputError
+from didso.core.events import Event, Instructions, UserMessage
+from didso.integrations import _loop
+from didso.integrations._loop import Answer, Call, Earlier, Task, Watch, text_of
+
+__all__ = ["verify"]
+
+_current: ContextVar[_ToolCall] = ContextVar("didso openai call")
+
+
+def verify(
+    agent: Any, verifier: Any = None, *, profile: str | None = None, model_calls: bool = False
+) -> Any:
+    """Verify an agent in place, with those that it hands off to or uses as tools. Gives it back."""
+    if not isinstance(agent, _loop.require("agents", "openai-agents").Agent):
+        raise InputError(f"expected an Agent, found {type(agent).__name__}")
+    _attach(agent, Watch(verifier, profile, model_calls))
+    return agent
+
+
+def _attach(agent: Any, watch: Watch) -> None:
+    from agents import Agent
+
+    hooks = agent.hooks
+    if isinstance(hooks, _Hooks) and hooks.watch is watch:
+        return
+    agent.hooks = _hooks_class()(watch, hooks.theirs if isinstance(hooks, _Hooks) else hooks)
+    _loop.mix_in(agent, _VerifiedAgent)
+    others = [getattr(each, "_agent_ref", None) or each for each in agent.handoffs]
+    others += [getattr(tool, "_agent_instance", None) for tool in agent.tools]
+    for other in others:
+        if isinstance(other := other() if callable(other) else other, Agent):
+            _attach(other, watch)
+
+
+class _VerifiedAgent:
+    """Mixed into an agent's class, to reach the tools of its MCP servers too."""
+
+    hooks: Any
+
+    async def get_all_tools(self, *args: Any, **kwargs: Any) -> list[Any]:
+        from agents import FunctionTool
+
+        tools: list[Any] = await super().get_all_tools(*args, **kwargs)  # type: ignore[misc]
+        if not isinstance(hooks := self.hooks, _Hooks):
+            return tools
+        return [
+            _wrap(tool, hooks.watch.verifier, tool.name, None, hooks.task)
+            if isinstance(tool, FunctionTool)
+            else tool
+            for tool in tools
+        ]
+
+
+class _ToolCall(Call):
+    context: Any
+    handled = False
+
+    def read(self, raw: Any) -> Answer:
+        if getattr(raw, "type", None) == "text":
+            raw = raw.text
+        elif isinstance(raw, dict) and raw.keys() == {"type", "text"}:
+            raw = raw["text"]
+        return Answer(raw, self.handled)
+
+    def error(self, text: str) -> Any:
+        # As for the SDK's own errors, so that it is not held to the tool's output schema.
+        self.context._function_tool_default_failure_handled = True
+        return text
+
+    def noted(self, raw: Any, note: str) -> Any:
+        return self.error(super().noted(raw, note))
+
+
+class _VerifiedInvoker:
+    """Mixed into the SDK's invoker, which turns a tool's exceptions into text of any wording."""
+
+    _didso: Callable[[Any, str], _ToolCall]
+    _on_handled_error: Callable[..., None]
+
+    def __agents_bind_function_tool__(self, tool: Any) -> Any:
+        bound = super().__agents_bind_function_tool__(tool)  # type: ignore[misc]
+        bound._didso = self._didso
+        return _loop.mix_in(bound, _VerifiedInvoker)
+
+    async def __call__(self, context: Any, arguments: str) -> Any:
+        invoke = super().__call__  # type: ignore[misc]
+        return await _invoked(self._didso(context, arguments), lambda: invoke(context, arguments))
+
+
+async def _invoked(call: _ToolCall, act: Callable[[], Any]) -> Any:
+    with _loop.holding(_current, call):
+        return await call.arun(act)
+
+
+def _parameters(tool: Any) -> Collection[str] | None:
+    return tool.params_json_schema.get("properties") or None
+
+
+def _wrap(tool: Any, verifier: Any, name: str, contract: Any, task: Any = None) -> Any:
+    from agents import AgentsException
+
+    made, properties = copy.copy(tool), tool.params_json_schema.get("properties", {})
+    invoke = made.on_invoke_tool
+    if isinstance(invoke, _VerifiedInvoker) and task is not None:
+        verifier, name, contract = invoke._didso.checks  # type: ignore[attr-defined]
+
+    def new(context: Any, arguments: str) -> _ToolCall:
+        args = _loop.with_defaults(_decoded(arguments), properties)
+        call_id = getattr(context, "tool_call_id", None)
+        call = _ToolCall(
+            verifier, name, args, contract, task=task and task(context), call_id=call_id
+        )
+        call.context, call.passes = context, AgentsException
+        return call
+
+    new.checks = verifier, name, contract  # type: ignore[attr-defined]
+    if (report := getattr(invoke, "_on_handled_error", None)) is not None:
+
+        def handled(*details: Any) -> None:
+            _current.get().handled = True
+            report(*details)
+
+        invoke._didso, invoke._on_handled_error = new, handled
+        _loop.mix_in(invoke, _VerifiedInvoker)
+        return made
+
+    @functools.wraps(invoke)
+    async def verified(context: Any, arguments: str) -> Any:
+        return await _invoked(new(context, arguments), lambda: invoke(context, arguments))
+
+    made.on_invoke_tool = verified
+    return made
+
+
+def _decoded(arguments: str) -> Mapping[str, Any]:
+    try:
+        found = json.loads(arguments)
+    except (ValueError, RecursionError):
+        return {}  # The tool will refuse them itself.
+    return found if isinstance(found, dict) else {}
+
+
+def _history(items: Any) -> Iterator[Event | Earlier]:
+    calls = {}
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+        if item.get("role") == "user":
+            yield UserMessage(text_of(item["content"]))
+        elif item.get("role") in ("system", "developer"):
+            yield Instructions(text_of(item["content"]))
+        elif item.get("type") == "function_call":
+            calls[item["call_id"]] = item["name"], _decoded(item["arguments"])
+        elif item.get("type") == "function_call_output" and item["call_id"] in calls:
+            name, args = calls[item["call_id"]]
+            yield Earlier(item["call_id"], name, args, Answer(text_of(item["output"])))
+
+
+class _Hooks:
+    """An agent's own hooks are called as before."""
+
+    def __init__(self, watch: Watch, theirs: Any) -> None:
+        self.watch, self.theirs = watch, theirs
+
+    def _key(self, context: Any) -> Any:
+        # Each hook and tool gets a context of its own, but those of one run share their usage.
+        return id(context.usage), _loop.acting.get()
+
+    def task(self, context: Any) -> Task:
+        history = getattr(context, "turn_input", ())
+        task = self.watch.task(self._key(context), lambda: _history(history))
+        vars(task).setdefault("usage", context.usage)  # Kept alive, so that its id is not reused.
+        return task
+
+    async def _theirs(self, hook: str, *args: Any, **kwargs: Any) -> None:
+        if self.theirs is not None:
+            await getattr(self.theirs, hook)(*args, **kwargs)
+
+    async def on_start(self, context: Any, agent: Any) -> None:
+        self.task(context)
+        await self._theirs("on_start", context, agent)
+
+    async def on_llm_start(self, context: Any, agent: Any, system: Any, items: Any) -> None:
+        task = self.task(context)
+        task.instruct(system)
+        vars(task)["prompt"] = items
+        await self._theirs("on_llm_start", context, agent, system, items)
+
+    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
+        task, model = self.task(context), agent.model
+        name = model if isinstance(model, str) else getattr(model, "model", type(model).__name__)
+        task.model_call(lambda: (name, {"input": vars(task)["prompt"]}, response.output))
+        await self._theirs("on_llm_end", context, agent, response)
+
+    async def on_handoff(self, context: Any, agent: Any, source: Any) -> None:
+        _attach(agent, self.watch)
+        await self._theirs("on_handoff", context, agent=agent, source=source)
+
+    async def on_tool_start(self, *args: Any) -> None:
+        await self._theirs("on_tool_start", *args)
+
+    async def on_tool_end(self, *args: Any) -> None:
+        await self._theirs("on_tool_end", *args)
+
+    async def on_end(self, context: Any, agent: Any, output: Any) -> None:
+        await self._theirs("on_end", context, agent, output)
+        if task := self.watch.take(self._key(context)):
+            await task.afinish(output)
+
+
+@functools.cache
+def _hooks_class() -> Any:
+    from agents.lifecycle import AgentHooksBase
+
+    return type("Didso", (_Hooks, AgentHooksBase), {})

@@ -1,0 +1,41 @@
+"""Recognises a framework's tool by its classes' names, so that no framework is imported for it."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Container
+from typing import Any
+
+from didso.core.errors import ContractError
+
+_ADAPTERS = {
+    ("langchain_core", "BaseTool"): "langchain",
+    ("agents", "FunctionTool"): "openai_agents",
+    ("crewai", "BaseTool"): "crewai",
+    ("crewai", "CrewStructuredTool"): "crewai",
+    ("google", "BaseTool"): "google_adk",
+    ("pydantic_ai", "Tool"): "pydantic_ai",
+    ("claude_agent_sdk", "SdkMcpTool"): "claude_agent_sdk",
+}
+
+
+def adapter_of(tool: Any) -> Any:
+    """The module, with `_parameters(tool)` and `_wrap(tool, verifier, name, contract)`; or None."""
+    for kind in type(tool).__mro__:
+        if name := _ADAPTERS.get((kind.__module__.partition(".")[0], kind.__name__)):
+            return importlib.import_module(f"didso.integrations.{name}")
+    return None
+
+
+def name_of(tool: Any, contracts: Container[str]) -> str:
+    """What a tool's contract is called."""
+    if (adapter := adapter_of(tool)) is not None:
+        return str(adapter._name(tool, contracts) if hasattr(adapter, "_name") else tool.name)
+    if not callable(tool):
+        raise ContractError(
+            f"a tool must be callable, and {type(tool).__name__} is not; a toolset, or a tool that"
+            " the model's provider runs, goes beside the wrapped ones"
+        )
+    named = tool.func if isinstance(tool, functools.partial) else tool
+    return getattr(named, "__name__", type(named).__name__)
