@@ -88,6 +88,8 @@ PROOF_TREE_LEVELS = 24
 """Deeper steps of a drawn tree start again at the margin, so that its size stays linear."""
 TRACE_CHARACTERS = 4 * 2**20
 """The newest text of a run that its reply is traced to."""
+TRACE_JSON_CHARACTERS = 200_000
+"""A longer result is searched as text, without the names of its fields."""
 TRACE_ITEMS = 500
 """Figures, ids, URLs and quotations traced in one reply."""
 MCP_MESSAGE_BYTES = 64 * 2**20
@@ -105,7 +107,11 @@ MCP_PAUSED_CALLS = 1_000
 MCP_INPUT_SECONDS = 900.0
 OTLP_HELD_CHARACTERS = 256 * 2**20
 """Text of spans that is kept to put traces together. Past it, the oldest traces are closed."""
+OTLP_DEPTH = 200
+"""How far above a span its tool or agent is looked for."""
 CLUSTER_BATCHES = 512
 """Batches of files that are on a cluster at once."""
+CLUSTER_IDLE_SECONDS = 600.0
+"""How long a cluster with no workers is waited for."""
 OPEN_AGENT_RUNS = 1_000
 """Runs that one adapter holds open, paused or abandoned ones included. The oldest is let go."""
