@@ -2,13 +2,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+# CrewAI pins older versions of libraries than the others need, so it has its own environment.
+FRAMEWORKS_agents := langchain langgraph openai_agents pydantic_ai google_adk claude_agent_sdk
+FRAMEWORKS_crewai := crewai
+ADAPTER_TESTS := tests/integrations/frameworks
+
+.PHONY: demo test test-integrations test-agents test-crewai lint bench
 
 demo: $(VENV)/.runtime
 	$(BIN)/didso demo
 
 test: $(VENV)/.development
 	$(BIN)/pytest
+
+test-integrations: test-agents test-crewai
+
+test-agents test-crewai: test-%: .venv-%/.frameworks
+	DIDSO_FRAMEWORKS='$(FRAMEWORKS_$*)' .venv-$*/bin/python -m pytest -q -rfE $(ADAPTER_TESTS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -21,6 +31,8 @@ bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.exactly_once
 	$(BIN)/python -m benchmarks.overhead
 	$(BIN)/python -m benchmarks.work
+	$(BIN)/python -m benchmarks.mcp_proxy
+	$(BIN)/python -m benchmarks.proofs
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -31,4 +43,10 @@ $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.development: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.venv-%/.frameworks: pyproject.toml $(ADAPTER_TESTS)/constraints-%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --constraint $(lastword $^) \
+		--editable ".[$$(echo $(FRAMEWORKS_$*) | tr ' _' ',-')]" hypothesis pytest
 	touch $@

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import inspect
 import json
 import os
 import threading
@@ -31,6 +32,12 @@ T = TypeVar("T")
 acting: ContextVar[Call | None] = ContextVar("didso acting", default=None)
 """The call whose tool is running around this code."""
 _WORK = (events.Command, events.FileRead, events.FileChange, events.Fetch)
+_KNOWN_AS = {
+    "file_delete": "delete_file",
+    **dict.fromkeys(("requests_get", "navigate_browser", "load_web_page"), "fetch"),
+    **dict.fromkeys(("tavily_search", "duckduckgo_search", "brave_search"), "web_search"),
+}
+"""Frameworks' stock tools, under the names that the readers of transcripts know."""
 _told: weakref.WeakKeyDictionary[Any, set[Hashable]] = weakref.WeakKeyDictionary()
 """By run, the texts and call ids that it has: a model is sent them again at every step."""
 
@@ -68,10 +75,19 @@ def mix_in(target: Any, mixin: type) -> Any:
     return target
 
 
+def inherited(target: Any) -> Any:
+    """`super()`, for the methods of a mixin."""
+    return super(type(target).__didso__, target)
+
+
 @functools.cache
 def _mixed(mixin: type, kind: type) -> type:
-    made: Callable[..., type] = type(kind)
-    return made(kind.__name__, (mixin, kind), {"__module__": __name__, "__doc__": kind.__doc__})
+    # With the mixin as its first base, Python would refuse the class as of another layout.
+    methods = {name: value for name, value in vars(mixin).items() if inspect.isfunction(value)}
+    new: Callable[..., Any] = type(kind)
+    made = new(kind.__name__, (kind, mixin), {**methods, "__module__": __name__})
+    made.__didso__, made.__doc__ = made, kind.__doc__
+    return made  # type: ignore[no-any-return]
 
 
 @functools.cache
@@ -141,7 +157,9 @@ def work_of(
     from didso.transcripts.results import Result
 
     result = Result(text_of(answer.value), "failed" if answer.failed else None, answer.exit_code)
-    found = calls.Calls("").events(calls.Call(name, args, cwd or os.getcwd()), result, 0)
+    found = calls.Calls("").events(
+        calls.Call(_KNOWN_AS.get(name, name), args, cwd or os.getcwd()), result, 0
+    )
     return [each for each in found if isinstance(each, _WORK)]
 
 

@@ -150,8 +150,8 @@ class _Hooks:
             await steps.arun(self._take(key).fail(ToolFailed("it was denied, or never answered")))
 
     def _take(self, key: tuple[str, str]) -> Any:
-        call = self._calls.pop(key, None)
-        _hooked.discard(call)
+        if (call := self._calls.pop(key, None)) is not None:
+            _hooked.discard(call)
         return call
 
     async def asked(self, data: Any, *_: Any) -> dict[str, Any]:
@@ -190,7 +190,7 @@ class _Hooks:
             output = await steps.arun(call.end(raw))
         except NotVerified as error:
             return _stop(error)
-        return {} if output is raw else output  # type: ignore[no-any-return]
+        return {} if output is raw else output
 
     async def failed(self, data: Any, *_: Any) -> dict[str, Any]:
         if (call := self._take((data["session_id"], data["tool_use_id"]))) is not None:

@@ -55,7 +55,9 @@ class _Verified:
     name: str
 
     async def run_async(self, *, args: dict[str, Any], tool_context: Any) -> Any:
-        act = functools.partial(super().run_async, args=args, tool_context=tool_context)  # type: ignore[misc]
+        act = functools.partial(
+            _loop.inherited(self).run_async, args=args, tool_context=tool_context
+        )
         announced, own = _announced.get(), vars(self).get("_didso")
         task = announced[1] if announced and announced[0] is tool_context else None
         if own is None and task is None:

@@ -184,12 +184,12 @@ class _Verified:
     """Mixed into a tool's class. Every way of calling one ends in `run` or `arun`."""
 
     def run(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        call, run = self._didso_call(tool_input, kwargs), super().run  # type: ignore[misc]
+        call, run = self._didso_call(tool_input, kwargs), _loop.inherited(self).run
         with _loop.holding(_handled, call.handled):
             return call.run(lambda: run(tool_input, *args, **kwargs))
 
     async def arun(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        call, arun = self._didso_call(tool_input, kwargs), super().arun  # type: ignore[misc]
+        call, arun = self._didso_call(tool_input, kwargs), _loop.inherited(self).arun
         with _loop.holding(_handled, call.handled):
             return await call.arun(lambda: arun(tool_input, *args, **kwargs))
 
@@ -320,7 +320,8 @@ class _Handler:
         task, started = self._leave(run_id)
         with _loop.contained():
             if started is not None:
-                (task or Task(self._watch)).record_call(*started, answer)  # type: ignore[call-arg]
+                name, args = started
+                (task or Task(self._watch)).record_call(name, args, answer)
 
 
 def _transcript(messages: Any) -> str:

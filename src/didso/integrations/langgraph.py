@@ -83,7 +83,9 @@ def _node(function: Any, verifier: Any, name: str) -> Any:
     def call(state: Any) -> _NodeCall:
         fields: Any = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
         # The conversation is in the run already, and would make no two calls alike.
-        args = {key: [] if key == "messages" else value for key, value in fields.items()}
+        args: dict[str, Any] = {
+            key: [] if key == "messages" else value for key, value in fields.items()
+        }
         return _NodeCall(verifier, name, args, task=langchain._followed(langchain._config()))
 
     def plain(state: Any, *args: Any, **kwargs: Any) -> Any:

@@ -52,7 +52,7 @@ class _VerifiedAgent:
     async def get_all_tools(self, *args: Any, **kwargs: Any) -> list[Any]:
         from agents import FunctionTool
 
-        tools: list[Any] = await super().get_all_tools(*args, **kwargs)  # type: ignore[misc]
+        tools: list[Any] = await _loop.inherited(self).get_all_tools(*args, **kwargs)
         if not isinstance(hooks := self.hooks, _Hooks):
             return tools
         return [
@@ -90,12 +90,12 @@ class _VerifiedInvoker:
     _on_handled_error: Callable[..., None]
 
     def __agents_bind_function_tool__(self, tool: Any) -> Any:
-        bound = super().__agents_bind_function_tool__(tool)  # type: ignore[misc]
+        bound = _loop.inherited(self).__agents_bind_function_tool__(tool)
         bound._didso = self._didso
         return _loop.mix_in(bound, _VerifiedInvoker)
 
     async def __call__(self, context: Any, arguments: str) -> Any:
-        invoke = super().__call__  # type: ignore[misc]
+        invoke = _loop.inherited(self).__call__
         return await _invoked(self._didso(context, arguments), lambda: invoke(context, arguments))
 
 
