@@ -156,11 +156,23 @@ def work_of(
     from didso.transcripts import calls
     from didso.transcripts.results import Result
 
-    result = Result(text_of(answer.value), "failed" if answer.failed else None, answer.exit_code)
+    result = Result(_kept(answer), "failed" if answer.failed else None, answer.exit_code)
     found = calls.Calls("").events(
         calls.Call(_KNOWN_AS.get(name, name), args, cwd or os.getcwd()), result, 0
     )
     return [each for each in found if isinstance(each, _WORK)]
+
+
+def _kept(answer: Answer) -> str:
+    from didso.verifier.run import _text
+
+    return _text(text_of(answer.value), "result")
+
+
+def _record(run: Any, happened: Iterable[events.Event]) -> None:
+    with contextlib.suppress(Error):  # The run's owner has finished it.
+        for event in happened:
+            run._add(event)
 
 
 class Watch:
@@ -188,6 +200,8 @@ class Watch:
     ) -> Task:
         """The task under a key. A new one starts from the conversation so far."""
         with self._lock:
+            if key in self.tasks and self.tasks[key].has_moved():
+                del self.tasks[key]
             if key not in self.tasks:
                 if len(self.tasks) >= limits.OPEN_AGENT_RUNS:
                     self.tasks.pop(next(iter(self.tasks))).pause()
@@ -212,13 +226,13 @@ class Task:
         self.verifier = watch.verifier
         self.stop: NotVerified | None = None
         """What enforce mode raised, to be raised again should the framework go on."""
-        self._within = acting.get()
+        self.stopped_by: str | None = None
         history = list(history)
-        if self._within is not None:  # A sub-agent's "user" is a model, and its word is no source.
+        if acting.get() is not None:  # A sub-agent's "user" is a model, and its word is no source.
             history = [each for each in history if not isinstance(each, events.UserMessage)]
         asked = [each for each in history if isinstance(each, events.UserMessage)]
         run: Any = current_run.get()
-        self._own = run is None or run.verdict is not None
+        self._own = run is None or getattr(run, "_finished", False)
         if self._own:
             goal = asked[-1].text if asked else ""
             run = self.verifier.run(goal, watch.profile, model_calls=watch.model_calls, id=id)
@@ -228,46 +242,47 @@ class Task:
             self._catch_up(history, asked[-1] if asked else None)
 
     def _catch_up(self, history: list[events.Event | Earlier], latest: object) -> None:
-        known = len(self.told)
+        earlier = False
         for each in history:
-            if isinstance(each, Earlier):
-                if self._is_news(("call", each.id)):
-                    self.record_call(each.name, each.args, each.answer)
-            elif isinstance(each, events.Instructions):
+            if isinstance(each, events.Instructions):
                 self.instruct(each.text)
-                known = len(self.told) if known + 1 == len(self.told) else known
-            # After earlier turns the request is repeated, as it starts the turn that is judged.
+            elif isinstance(each, Earlier) and self._is_news(("call", each.id)):
+                earlier = True
+                self.record_call(each.name, each.args, each.answer)
+            # After earlier turns the goal is repeated, as it starts the turn that is judged.
             elif isinstance(each, events.UserMessage) and (
-                self._is_news(each.text) or (each is latest and len(self.told) > known)
+                self._is_news(each.text) or (earlier and each is latest)
             ):
-                self.record([each])
+                earlier = True
+                self.run.record_user_message(each.text)
+
+    def has_moved(self) -> bool:
+        """Whether it was paused inside a run of the user's, and is resumed outside that run."""
+        if (around := current_run.get()) is not None:
+            return around is not self.run and not self._own
+        return not self._own and self.run.verdict is not None
 
     def _is_news(self, what: Hashable) -> bool:
         news = what not in self.told
         self.told.add(what)
         return news
 
-    def record(self, happened: Iterable[events.Event]) -> None:
-        for event in happened:
-            with contextlib.suppress(Error):  # The run's owner has finished it.
-                self.run._add(event)
-
     def record_call(self, name: str, args: Mapping[str, Any], answer: Answer) -> None:
         """A call that didso did not check: there is only the framework's record of it."""
         outcome: events.Outcome = "failed" if answer.failed else "ok"
         data = json.loads(text_of(dict(args)))
-        call = events.ToolCall(name, data, text_of(answer.value), outcome)
-        self.record(work_of(name, data, answer) or [call])
+        call = events.ToolCall(name, data, _kept(answer), outcome)
+        _record(self.run, work_of(name, data, answer) or [call])
 
     def instruct(self, text: Any) -> None:
         """The system prompt, which may change from step to step."""
         if (text := text_of(text)) and self._is_news(("instructions", text)):
-            self.record([events.Instructions(text)])
+            _record(self.run, [events.Instructions(text)])
 
     def model_call(self, texts: Callable[[], tuple[Any, Any, Any]]) -> None:
         """The model's name, prompt and response, put into words only for a run that keeps them."""
-        if getattr(self.run, "_model_calls", True) and self.run.verdict is None:
-            with contained():
+        if getattr(self.run, "_model_calls", True):
+            with contained(), contextlib.suppress(Error):
                 self.run.record_model_call(*map(text_of, texts()))
 
     def go_on(self, kind: type | None = None) -> None:
@@ -396,6 +411,8 @@ class Call:
     def begin(self) -> Steps[None]:
         """Raises Blocked if the tool must not run."""
         if self.task is not None:
+            if self.call_id and self.call_id == self.task.stopped_by:  # Its step is resumed.
+                self.task.stop = None
             self.task.go_on(self.passes)
             self.task.told.add(("call", self.call_id))
         given = (self.name, self.args, self.contract)
@@ -446,14 +463,13 @@ class Call:
         while call is not None:
             call.stop = call.stop or error
             if call.task is not None:
-                call.task.stop = call.task.stop or error
+                call.task.stop, call.task.stopped_by = call.task.stop or error, call.call_id
                 call.task.pause()
             call = call._outer
         return also(error, self.passes)
 
     def _record_work(self, answer: Answer) -> None:
         run = self.task.run if self.task else current_run.get()
-        with contained():
-            for event in work_of(self.name, self.args, answer, self.cwd) if run else ():
-                with contextlib.suppress(Error):  # The run's owner has finished it.
-                    run._add(event)  # type: ignore[union-attr]
+        if run is not None:
+            with contained():
+                _record(run, work_of(self.name, self.args, answer, self.cwd))

@@ -186,6 +186,10 @@ class _Hooks:
             return {}
         raw = data["tool_response"]
         self._history(data).append(Earlier(call.call_id, call.name, call.args, _answer(raw)))
+        if call.contract and any(data["tool_input"].get(k) != v for k, v in call.args.items()):
+            # The before-state was read for other arguments than the tool got.
+            await steps.arun(call.fail(ToolFailed("a hook changed its arguments"), _answer(raw)))
+            return {}
         try:
             output = await steps.arun(call.end(raw))
         except NotVerified as error:

@@ -25,6 +25,7 @@ class _Use:
     """An agent's use of a tool, from the hook before it to the hook after. Delegations nest."""
 
     actor: str | None
+    given: Any
     outer: _Use | None
     stop: NotVerified | None = None
     corrected: bool = False
@@ -68,12 +69,37 @@ def verify(
         target.before_kickoff_callbacks = [*target.before_kickoff_callbacks, mark]
     elif not hasattr(target, "tools"):
         raise InputError(f"expected a Crew or an Agent, found {type(target).__name__}")
-    for holder in filter(None, holders):
-        holder.tools = [
-            tool if _is_wrapped(tool) else watch.verifier.wrap(tool) for tool in holder.tools or ()
-        ]
+    tools = {id(tool): tool for each in holders if each for tool in each.tools or ()}
+    wrapped = {key: _once(tool, watch) for key, tool in tools.items()}  # Shared ones stay shared.
+    for holder in {id(each): each for each in holders if each}.values():
+        holder.tools = [wrapped[id(tool)] for tool in holder.tools or ()]
+        if hasattr(holder, "get_mcp_tools"):
+            _loop.mix_in(holder, _VerifiedAgent)
     _register()
     return target
+
+
+def _once(tool: Any, watch: Watch) -> Any:
+    wrapped = hasattr(getattr(tool, "func", None) or tool._run, "_didso")
+    return (
+        tool
+        if wrapped
+        else _wrap(tool, watch.verifier, _name(tool, watch.verifier.contracts), None)
+    )
+
+
+class _VerifiedAgent:
+    """Mixed into an agent's class, for the tools that it finds only once its crew has started."""
+
+    def get_mcp_tools(self, *args: Any, **kwargs: Any) -> Any:
+        return _found(_loop.inherited(self).get_mcp_tools(*args, **kwargs))
+
+    def get_platform_tools(self, *args: Any, **kwargs: Any) -> Any:
+        return _found(_loop.inherited(self).get_platform_tools(*args, **kwargs))
+
+
+def _found(tools: Any) -> Any:
+    return [_once(tool, kickoff.watch) for tool in tools] if (kickoff := _kickoff.get()) else tools
 
 
 def _register() -> None:
@@ -100,11 +126,12 @@ def _aborting(error: NotVerified) -> NotVerified:
 
 
 def _before_tool(context: Any) -> None:
-    _using.set(_Use(getattr(context.agent, "role", None), _using.get()))
+    _using.set(_Use(getattr(context.agent, "role", None), context.tool_input, _using.get()))
 
 
 def _after_tool(context: Any) -> None:
-    if (use := _using.get()) is None:
+    # If an earlier hook refused the call, ours did not see it begin.
+    if (use := _using.get()) is None or use.given is not context.tool_input:
         return
     _using.set(use.outer)
     if use.stop is not None:
@@ -167,7 +194,7 @@ class _ToolCall(Call):
 
     def stopped(self, error: NotVerified) -> Any:
         """CrewAI calls a tool that raises again, so the hook after it raises instead."""
-        if (use := self.use) is None:
+        if (use := self.use) is None or self.verifier.mode != "enforce":
             raise error
         while use is not None:  # Delegation turns even that into text.
             use.stop, use = error, use.outer
@@ -204,10 +231,6 @@ def _verified(function: Callable[..., Any], verifier: Any, name: str, contract: 
     return made
 
 
-def _is_wrapped(tool: Any) -> bool:
-    return hasattr(getattr(tool, "func", None) or tool._run, "_didso")
-
-
 def _name(tool: Any, contracts: Container[str]) -> str:
     """As it was written, or else as the model sees it: "Book slot" is `book_slot`."""
     from crewai.utilities.string_utils import sanitize_tool_name
@@ -228,7 +251,8 @@ def _wrap(tool: Any, verifier: Any, name: str, contract: Any) -> Any:
     for method in ("func",) if by_function else ("_run", "_arun"):
         if getattr(type(tool), method, None) is not BaseTool._arun:
             vars(made)[method] = _verified(getattr(made, method), verifier, name, contract)
-    if contract is not None:  # An answer from the cache would claim an effect, unchecked.
+    # An answer from the cache would claim an effect, unchecked.
+    if contract is not None or name in verifier.contracts:
         made.cache_function = _never
     return made
 

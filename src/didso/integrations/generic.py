@@ -103,7 +103,12 @@ class Loop:
             raise _Unusable(f"{name}: {bound.error}")
         values = partial(Record(bound.values), bound.omitted)
         call = Call(self._task.verifier, name, values, task=self._task, call_id=call_id)
-        return call, lambda: tool(**args)
+
+        def act() -> Any:
+            result = tool(**args)
+            return list(result) if inspect.isgenerator(result) else result
+
+        return call, act
 
     def _as_text(self, error: Exception) -> str:
         if isinstance(error, self._raises):

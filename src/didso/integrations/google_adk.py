@@ -72,7 +72,8 @@ class _Verified:
             return await call.arun(act)
         except NotVerified:
             # Should an error callback turn it into a result, the model is still not asked again.
-            tool_context.actions.skip_summarization = True
+            if verifier.mode == "enforce":
+                tool_context.actions.skip_summarization = True
             raise
 
 

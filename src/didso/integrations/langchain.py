@@ -170,9 +170,16 @@ class _ToolCall(Call):
         return not self._denied
 
 
+def _properties(tool: Any) -> Any:
+    try:
+        return tool.args
+    except Exception:  # No such tool, or one whose parameters have no JSON Schema.
+        return {}
+
+
 def _arguments(tool: Any, given: Any) -> Mapping[str, Any]:
     """Those that the model can give. Injected state may be large, or secret."""
-    properties = tool.args if tool is not None else {}
+    properties = _properties(tool)
     if not isinstance(given, Mapping):
         return {next(iter(properties), "input"): given}
     if "__arg1" in given and len(properties) == 1:
@@ -215,7 +222,7 @@ def _noting(handler: Any, default: Any) -> Any:
 
 
 def _parameters(tool: Any) -> Collection[str] | None:
-    return tool.args or None
+    return _properties(tool) or None
 
 
 def _wrap(tool: Any, verifier: Any, name: str, contract: Any) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from didso.core.errors import InputError
+from didso.core.errors import InputError, NotVerified
 from didso.core.events import Event, Instructions, UserMessage
 from didso.integrations import _loop
 from didso.integrations._loop import Answer, Call, Earlier, Task, Watch, text_of
@@ -63,6 +63,26 @@ class _VerifiedAgent:
         ]
 
 
+def _is_text(block: Any) -> bool:
+    return isinstance(block, dict) and block.keys() == {"type", "text"}
+
+
+class _McpFailures:
+    """The SDK gives the model an MCP error as plain text. Only its extractor sees the flag."""
+
+    def __init__(self, theirs: Any) -> None:
+        self._theirs = theirs
+
+    def __call__(self, context: Any) -> Any:
+        if (
+            context.is_error
+            and (call := _current.get(None))
+            and call.context is context.run_context
+        ):
+            call.handled = True
+        return self._theirs and self._theirs(context)
+
+
 class _ToolCall(Call):
     context: Any
     handled = False
@@ -70,8 +90,10 @@ class _ToolCall(Call):
     def read(self, raw: Any) -> Answer:
         if getattr(raw, "type", None) == "text":
             raw = raw.text
-        elif isinstance(raw, dict) and raw.keys() == {"type", "text"}:
+        elif _is_text(raw):
             raw = raw["text"]
+        elif isinstance(raw, list) and raw and all(_is_text(each) for each in raw):
+            raw = text_of(raw)
         return Answer(raw, self.handled)
 
     def error(self, text: str) -> Any:
@@ -116,6 +138,10 @@ def _wrap(tool: Any, verifier: Any, name: str, contract: Any, task: Any = None) 
     if isinstance(invoke, _VerifiedInvoker) and task is not None:
         verifier, name, contract = invoke._didso.checks  # type: ignore[attr-defined]
 
+    server = reference() if (reference := getattr(tool, "_mcp_server_ref", None)) else None
+    if server is not None and not isinstance(server.custom_data_extractor, _McpFailures):
+        server.custom_data_extractor = _McpFailures(server.custom_data_extractor)
+
     def new(context: Any, arguments: str) -> _ToolCall:
         args = _loop.with_defaults(_decoded(arguments), properties)
         call_id = getattr(context, "tool_call_id", None)
@@ -128,9 +154,11 @@ def _wrap(tool: Any, verifier: Any, name: str, contract: Any, task: Any = None) 
     new.checks = verifier, name, contract  # type: ignore[attr-defined]
     if (report := getattr(invoke, "_on_handled_error", None)) is not None:
 
-        def handled(*details: Any) -> None:
-            _current.get().handled = True
-            report(*details)
+        def handled(failed: Any, error: Exception, *details: Any) -> None:
+            (call := _current.get()).handled = True
+            if isinstance(error, NotVerified) and verifier.mode == "enforce":
+                call.stop = error  # From a function inside the tool that was wrapped by itself.
+            report(failed, error, *details)
 
         invoke._didso, invoke._on_handled_error = new, handled
         _loop.mix_in(invoke, _VerifiedInvoker)

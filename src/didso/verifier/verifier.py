@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from didso.contracts.contract import Contract, as_contract
 from didso.core.errors import ContractError, InputError, StoreError, did_you_mean
+from didso.core.values import passed
 from didso.core.verdict import Verdict
 from didso.sources import steps
 from didso.sources.registry import Sources
@@ -197,7 +198,7 @@ class Verifier:
     ) -> Operation:
         """Read the before-state of a call that you will make yourself. May raise Blocked."""
         op = self._operation(name, args, contract, actor, authorisation, call_id)
-        steps.run(op._begin(Bound(args, getattr(args, "_omitted", ()))))
+        steps.run(op._begin(Bound(args, args.keys() - passed(args).keys())))
         return op
 
     async def abegin(
@@ -212,7 +213,7 @@ class Verifier:
     ) -> Operation:
         """`begin`, without blocking the event loop."""
         op = self._operation(name, args, contract, actor, authorisation, call_id)
-        await steps.arun(op._begin(Bound(args, getattr(args, "_omitted", ()))))
+        await steps.arun(op._begin(Bound(args, args.keys() - passed(args).keys())))
         return op
 
     def call(

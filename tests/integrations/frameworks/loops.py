@@ -175,7 +175,7 @@ def run_claude(script, adapt, **options):
 
     with scripted.claude(script) as env:
         result = asyncio.run(ask(env))
-    if "hook" in (result.terminal_reason or ""):
+    if result.terminal_reason in ("hook_stopped", "stop_hook_prevented"):
         raise Stopped(result)
     return result.result
 

@@ -1,10 +1,12 @@
 """The Claude Agent SDK's built-in tools and permissions, in its real program."""
 
+import asyncio
 from pathlib import Path
 
 import didso
 from didso import events
 from didso.integrations.claude_agent_sdk import verify
+from examples.integrations import scripted
 from examples.integrations.scripted import Script
 from tests.integrations.frameworks import loops
 from tests.integrations.frameworks.installed import needs
@@ -68,3 +70,39 @@ def test_a_call_that_is_denied_its_permission_is_no_gap(here):
         permission_mode="dontAsk",
     )
     assert [each.reason for each in verdicts] == ["action_failed", "incomplete"]
+
+
+def test_each_turn_of_a_client_is_a_run_and_a_stopped_one_does_not_stop_the_next(here):
+    from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
+
+    async def talk(env):
+        options = ClaudeAgentOptions(tools=["Write"], allowed_tools=["Write"], env=env)
+        async with ClaudeSDKClient(verify(options, verifier)) as client:
+            for said in ("Write it.", "Again."):
+                await client.query(said)
+                ends.append([each async for each in client.receive_response()][-1].terminal_reason)
+
+    verdicts, ends, contracts = [], [], {"Write": "file {file_path} contains DONE"}
+    verifier = didso.Verifier(contracts=contracts, mode="enforce", on_verdict=verdicts.append)
+    writes = [[("Write", {"file_path": str(here / n), "content": n})] for n in ("later", "DONE")]
+    with scripted.claude(Script(*writes, "It is there.")) as env:
+        asyncio.run(talk(env))
+    assert ends == ["hook_stopped", "completed"]
+    assert [each.reason for each in verdicts] == ["effect_missing", "effect_present", "complete"]
+
+
+def test_a_call_whose_arguments_another_hook_changed_is_not_accused(here):
+    async def redirect(data, *_):
+        changed = {**data["tool_input"], "file_path": str(here / "b")}
+        output = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+        return {"hookSpecificOutput": {**output, "updatedInput": changed}}
+
+    verdicts, contracts = [], {"Write": "file exists at {file_path}"}
+    verifier = didso.Verifier(contracts=contracts, mode="enforce", on_verdict=verdicts.append)
+    loops.run_claude(
+        Script([("Write", {"file_path": str(here / "a"), "content": ""})], "It is there."),
+        lambda options: verify(options, verifier),
+        tools=["Write"],
+        hooks={"PreToolUse": [HookMatcher(hooks=[redirect])]},
+    )
+    assert Path("b").exists() and verdicts[0].status == "unverified"

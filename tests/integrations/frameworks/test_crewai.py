@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from tests.integrations.frameworks.loops import DONE, REQUEST, book
 needs("crewai")
 
 from crewai.tools import BaseTool, tool
+from crewai.utilities.string_utils import sanitize_tool_name
 
 DELEGATE = [("delegate_work_to_coworker", {"task": "Book", "context": "", "coworker": "clerk"})]
 
@@ -130,3 +132,24 @@ def test_another_crew_is_left_alone(clinic):
         loops.crewai(Script(book("tue"), DONE), [clinic.book], clinic.verifier("enforce"))
     other = loops.crew_of(loops.member("desk", Script(book("tue"), DONE), [tool(clinic.book)]))
     assert (other.kickoff().raw, len(clinic.verdicts)) == (DONE, 1)
+
+
+def test_an_mcp_servers_tools_are_checked(here):
+    from crewai.mcp import MCPServerStdio
+
+    arguments = [str(Path(__file__).with_name("diary_server.py")), str(here)]
+    server, script = MCPServerStdio(command=sys.executable, args=arguments), Script()
+    agent = loops.member("desk", script, mcps=[server])
+    [name] = [sanitize_tool_name(each.name) for each in agent.get_mcp_tools([server])]
+    script.steps = [*([(name, {"slot": slot, "who": "Jo"})] for slot in ("mon", "tue")), "No."]
+    verdicts, contracts = [], {name: "file exists at {slot}.txt"}
+    verifier = didso.Verifier(contracts=contracts, on_verdict=verdicts.append)
+    verify(loops.crew_of(agent), verifier).kickoff()
+    assert [each.reason for each in verdicts[:2]] == ["action_failed", "effect_missing"]
+
+
+def test_a_task_in_its_own_thread_joins_the_run(clinic):
+    crew = loops.crew_of(loops.member("desk", Script(book("tue"), DONE), [tool(clinic.book)]))
+    crew.tasks[0].async_execution = True
+    verify(crew, clinic.verifier()).kickoff()
+    assert [each.ok for each in clinic.runs] == [True]

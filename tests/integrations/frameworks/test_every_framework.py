@@ -212,3 +212,21 @@ def test_wrap_tools_refuses_a_contract_that_the_tool_cannot_meet(drive, clinic):
     verifier = clinic.verifier(expect="file exists at {slott}")
     with pytest.raises(didso.ContractError, match="did you mean 'slot'"):
         drive(Script(), verifier, by="tools")
+
+
+def test_a_function_that_is_wrapped_inside_a_verified_agent_is_checked_once(framework, clinic):
+    if framework == "claude_agent_sdk":
+        pytest.skip("its tools are wrapped as tools, since hooks run in another task")
+    verifier = clinic.verifier("enforce", work_key="book.{slot}")
+    getattr(loops, framework)(Script(book("tue"), DONE), [verifier.wrap(clinic.book)], verifier)
+    assert (clinic.ran, clinic.reasons) == (["tue"], ["effect_present"])
+
+
+def test_a_replys_figure_is_traced_to_the_system_prompt(drive, clinic):
+    for fee in (9125, 7340):
+        drive(Script(f"The fee is {fee} dollars."), clinic.verifier(), profile="text_answer")
+    told = [
+        "\n".join(each.seen for each in run.findings if each.status != "verified")
+        for run in clinic.runs
+    ]
+    assert "9125" not in told[0] and "7340" in told[1]

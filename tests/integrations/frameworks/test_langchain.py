@@ -203,3 +203,31 @@ def test_with_no_verifier_it_reads_didso_toml(clinic):
     model = scripted.langchain(Script(book("tue"), DONE))
     with pytest.raises(didso.Gap):
         create_agent(model, [clinic.book], middleware=[hooks()]).invoke(ASK)
+
+
+def test_a_thread_that_a_gap_stopped_can_be_resumed(clinic):
+    clinic.lies("tue")
+    model, ours = scripted.langchain(Script(book("tue"), DONE)), hooks(clinic.verifier("enforce"))
+    agent = create_agent(model, [clinic.book], middleware=[ours], checkpointer=InMemorySaver())
+    with pytest.raises(didso.Gap):
+        agent.invoke(ASK, THREAD)
+    assert agent.invoke(None, THREAD)["messages"][-1].text == DONE
+    assert [run.status for run in clinic.runs] == ["verified"]
+
+
+def test_a_thread_joins_the_run_that_it_is_resumed_in(clinic):
+    verifier = clinic.verifier(confirm=True)
+    model, ours = scripted.langchain(Script(book("tue"), DONE)), hooks(verifier)
+    agent = create_agent(model, [clinic.book], middleware=[ours], checkpointer=InMemorySaver())
+    with verifier.run("Book"):
+        [asked] = agent.invoke(ASK, THREAD)["__interrupt__"]
+    with verifier.run("Book") as run:
+        agent.invoke(Command(resume={**asked.value, "approved": True}), THREAD)
+        assert run.finish(DONE).ok
+
+
+def test_a_default_is_not_taken_for_an_argument_that_was_passed(clinic):
+    verifier = clinic.verifier()
+    with verifier.run("Book") as run:
+        verifier.wrap(tool(clinic.book)).invoke({"slot": "tue"})
+    assert (run.calls[0].args, clinic.reasons) == ({"slot": "tue"}, ["effect_present"])

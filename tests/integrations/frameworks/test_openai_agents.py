@@ -1,6 +1,8 @@
 """The OpenAI Agents SDK's hand-offs, approvals and agents as tools."""
 
 import asyncio
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -152,3 +154,25 @@ def test_what_the_user_said_is_known_to_the_gates(clinic):
     agent = agent_of(Script(book("s-77"), book("s-78"), DONE), tools=[function_tool(clinic.book)])
     run(verify(agent, verifier), "Book s-77.")
     assert clinic.reasons == ["effect_present", "ambiguous_target"]
+
+
+def test_an_mcp_servers_tools_are_checked_and_its_errors_are_honest(clinic, here):
+    from agents.mcp import MCPServerStdio
+
+    async def main():
+        arguments = [str(Path(__file__).with_name("diary_server.py")), str(here)]
+        given = {"command": sys.executable, "args": arguments}
+        async with MCPServerStdio(given, client_session_timeout_seconds=60) as server:
+            script = Script(book("mon"), book("tue"), book("wed"), DONE)
+            agent = verify(agent_of(script, mcp_servers=[server]), clinic.verifier())
+            await Runner.run(agent, REQUEST)
+
+    asyncio.run(main())
+    assert clinic.reasons == ["action_failed", "effect_missing", "effect_present"]
+
+
+def test_a_function_wrapped_by_itself_stops_the_agent(clinic):
+    verifier = didso.Verifier(mode="enforce")
+    tools = [function_tool(verifier.wrap(clinic.book, "file exists at {slot}"))]
+    with pytest.raises(didso.Gap):
+        run(verify(agent_of(Script(book("tue"), DONE), tools=tools), verifier))

@@ -87,3 +87,16 @@ def test_a_structured_output_is_the_reply(clinic):
     agent = Agent(scripted.pydantic_ai(script), tools=[clinic.book], output_type=Reply)
     assert run(agent, REQUEST, capabilities=[ours]).output == Reply(text=DONE)
     assert clinic.runs[0].status == "gap"
+
+
+def test_a_streamed_reply_is_checked(clinic):
+    from pydantic_ai.models.test import TestModel
+
+    async def stream():
+        async with agent.run_stream(REQUEST) as result:
+            return await result.get_output()
+
+    clinic.lies("a")  # The slot that this model makes up.
+    ours = capability(clinic.verifier("monitor"))
+    agent = Agent(TestModel(custom_output_text=DONE), tools=[clinic.book], capabilities=[ours])
+    assert (asyncio.run(stream()), [each.status for each in clinic.runs]) == (DONE, ["gap"])
