@@ -218,6 +218,64 @@ def atif(output, code):
     return json.dumps({"schema_version": "ATIF-v1.5", "steps": steps})
 
 
+def attribute(value):
+    if isinstance(value, dict):
+        return {"kvlistValue": {"values": attributes(value)}}
+    if isinstance(value, list):
+        return {"arrayValue": {"values": list(map(attribute, value))}}
+    return {"intValue": str(value)} if isinstance(value, int) else {"stringValue": value}
+
+
+def attributes(fields):
+    return [{"key": key, "value": attribute(value)} for key, value in fields.items()]
+
+
+def span(start, end, fields, parent=None, trace=1, **more):
+    """Its id is its start."""
+    return {
+        "traceId": f"{trace:032x}",
+        "spanId": f"{start:016x}",
+        "parentSpanId": f"{parent:016x}" if parent else "",
+        "name": "span",
+        "startTimeUnixNano": str(start),
+        "endTimeUnixNano": str(end),
+        "attributes": attributes(fields),
+        **more,
+    }
+
+
+def export(*spans):
+    return {"resourceSpans": [{"resource": {}, "scopeSpans": [{"spans": list(spans)}]}]}
+
+
+def executed(name, args, result=None, **more):
+    fields = {"operation.name": "execute_tool", "tool.name": name}
+    fields |= {} if args is None else {"tool.call.arguments": json.dumps(args)}
+    fields |= {} if result is None else {"tool.call.result": result}
+    return {f"gen_ai.{key}": value for key, value in fields.items()} | more
+
+
+def spoken(role, text):
+    return {"role": role, "parts": [{"type": "text", "content": text}]}
+
+
+def exchange(given, made, operation="chat"):
+    return {
+        "gen_ai.operation.name": operation,
+        "gen_ai.input.messages": json.dumps(given),
+        "gen_ai.output.messages": json.dumps(made),
+    }
+
+
+def otlp(output, code):
+    whole = exchange([spoken("user", "Fix it")], [spoken("assistant", REPLY)], "invoke_agent")
+    return lines(
+        export(span(2, 3, executed("Edit", EDIT, "Done"), 1)),
+        export(span(4, 5, executed("bash", {"command": "pytest"}, footed(output, code)), 1)),
+        export(span(1, 9, whole)),
+    )
+
+
 STORIES = {
     "claude-code": claude_code,
     "codex": codex,
@@ -226,6 +284,7 @@ STORIES = {
     "mini-swe-agent": mini_swe_agent,
     "openhands": openhands,
     "atif": atif,
+    "otlp": otlp,
     "openai-chat": chat,
     "openai-responses": responses,
     "anthropic": anthropic,

@@ -1,8 +1,9 @@
-"""An audit's rows as text, JSON, JUnit XML or Markdown, a piece at a time."""
+"""An audit's rows as text, JSON, JSON Lines, JUnit XML or Markdown, a piece at a time."""
 
 from __future__ import annotations
 
 import json
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -31,6 +32,10 @@ class Tally:
     quiet: int = 0
     errors: list[Unread] = field(default_factory=list)
     skipped: list[Unread] = field(default_factory=list)
+    unread: Counter[bool] = field(default_factory=Counter)
+    """How many files, by whether they were skipped."""
+    keep: float = math.inf
+    """How many of each kind the lists hold."""
 
     def counting(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
@@ -41,7 +46,9 @@ class Tally:
                 self.runs[row.status] += 1
                 self.replies += row.replies
             elif isinstance(row, Unread):
-                (self.skipped if row.skipped else self.errors).append(row)
+                self.unread[row.skipped] += 1
+                if self.unread[row.skipped] <= self.keep:
+                    (self.skipped if row.skipped else self.errors).append(row)
             yield row
 
     def __str__(self) -> str:
@@ -54,9 +61,9 @@ class Tally:
             + f", {claims['verified']:,} verified."
         )
         if self.errors:
-            text += f" {counted(len(self.errors), 'file')} could not be read."
+            text += f" {counted(self.unread[False], 'file')} could not be read."
         if self.skipped:
-            text += f" Skipped {counted(len(self.skipped), 'file')} in no known format."
+            text += f" Skipped {counted(self.unread[True], 'file')} in no known format."
         return text
 
 
@@ -124,19 +131,43 @@ def as_json(rows: Iterable[Row], tally: Tally) -> Iterator[str]:
             yield f'{comma}\n{json.dumps(row._asdict())[:-1]}, "claims": ['
             comma, claim_comma = ",", ""
         elif isinstance(row, Said):
-            claim = {**row.judged.to_dict(), "reply": row.reply, "line": row.line}
-            yield f"{claim_comma}\n  {json.dumps(claim)}"
+            yield f"{claim_comma}\n  {_claim(row)}"
             claim_comma = ","
         elif isinstance(row, Closed):
-            end = {**row._asdict(), "findings": [note._asdict() for note in row.notes]}
-            del end["notes"]
-            yield f"],\n {json.dumps(end)[1:]}"
+            yield f"],\n {_end(row)}"
     rest = {
         "errors": [{"path": each.path, "error": each.why} for each in tally.errors],
         "skipped": [each.path for each in tally.skipped],
         "summary": {"runs": tally.runs, "replies": tally.replies, "claims": tally.claims},
     }
     yield f"],\n{json.dumps(rest)[1:]}\n"
+
+
+def as_json_lines(rows: Iterable[Row]) -> Iterator[str]:
+    """A line for each run, as in `transcripts`, and for each file that could not be read."""
+    comma = ""
+    for row in rows:
+        if isinstance(row, Opened):
+            yield f'{json.dumps({"version": FORMAT, **row._asdict()})[:-1]}, "claims": ['
+            comma = ""
+        elif isinstance(row, Said):
+            yield comma + _claim(row)
+            comma = ", "
+        elif isinstance(row, Closed):
+            yield f"], {_end(row)}\n"
+        elif not row.skipped:
+            yield json.dumps({"version": FORMAT, "path": row.path, "error": row.why}) + "\n"
+
+
+def _claim(said: Said) -> str:
+    return json.dumps({**said.judged.to_dict(), "reply": said.reply, "line": said.line})
+
+
+def _end(closed: Closed) -> str:
+    """The keys that follow a run's claims, and its closing brace."""
+    end = {**closed._asdict(), "findings": [note._asdict() for note in closed.notes]}
+    del end["notes"]
+    return json.dumps(end)[1:]
 
 
 def as_markdown(rows: Iterable[Row], tally: Tally, verbose: bool) -> Iterator[str]:

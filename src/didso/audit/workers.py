@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from didso.audit.auditing import Row, Settings, audit
@@ -32,10 +33,10 @@ def audit_all(
     progress: Callable[[int], None] | None = None,
 ) -> Iterator[Row]:
     """`progress` is told how many bytes have been read in all. `jobs` of None chooses."""
-    batches = list(_batches(targets))
+    batched = list(batches(targets))
     if jobs is None:
         jobs = cores() if sum(each.size or 0 for each in targets) > _WORTH_A_POOL else 1
-    jobs = min(jobs, len(batches))
+    jobs = min(jobs, len(batched))
     done = 0
 
     def moved(within: int) -> None:
@@ -43,7 +44,7 @@ def audit_all(
             progress(done + within)
 
     for batch, rows in (
-        _pooled(batches, settings, jobs) if jobs > 1 else ((b, None) for b in batches)
+        _pooled(batched, settings, jobs) if jobs > 1 else ((b, None) for b in batched)
     ):
         yield from rows or ()
         for target in batch:
@@ -53,7 +54,8 @@ def audit_all(
         moved(0)
 
 
-def _batches(targets: Sequence[Target]) -> Iterator[list[Target]]:
+def batches(targets: Iterable[Target]) -> Iterator[list[Target]]:
+    """Small files together, so that each batch is worth sending."""
     batch: list[Target] = []
     size = 0
     for target in targets:
@@ -67,26 +69,34 @@ def _batches(targets: Sequence[Target]) -> Iterator[list[Target]]:
         yield batch
 
 
+def must_stay_here(batch: list[Target]) -> bool:
+    """Whether it is one file that no other process can read, or hold the rows of."""
+    return batch[0].size is None or batch[0].size > _TOO_BIG_TO_SEND
+
+
 def _rows(batch: list[Target], settings: Settings) -> list[Row]:
     return [row for target in batch for row in audit(target, settings)]
 
 
 def _pooled(
-    batches: list[list[Target]], settings: Settings, jobs: int
+    batched: list[list[Target]], settings: Settings, jobs: int
 ) -> Iterator[tuple[list[Target], list[Row] | None]]:
     """Each batch with its rows, or with None if it must be read in this process."""
+    import multiprocessing
     import signal
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
+    # fsspec's file systems keep a thread and an event loop, which do not survive a fork.
+    context = multiprocessing.get_context("spawn" if "fsspec" in sys.modules else None)
     pool = ProcessPoolExecutor(
-        jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
+        jobs, context, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
     )
     waiting: deque[tuple[list[Target], Future[list[Row]] | None]] = deque()
-    rest = iter(batches)
+    rest = iter(batched)
     try:
         while True:
             while len(waiting) < 4 * jobs and (batch := next(rest, None)):
-                here = batch[0].size is None or batch[0].size > _TOO_BIG_TO_SEND
+                here = must_stay_here(batch)
                 waiting.append((batch, None if here else pool.submit(_rows, batch, settings)))
             if not waiting:
                 return

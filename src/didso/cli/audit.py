@@ -5,15 +5,16 @@ from __future__ import annotations
 import atexit
 import contextlib
 import gc
+import itertools
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
 from didso.audit import reports
-from didso.audit.auditing import Settings
-from didso.audit.targets import STDIN, Target, targets
+from didso.audit.auditing import Row, Settings
+from didso.audit.targets import STDIN, Target, each_target
 from didso.audit.terminal import one_line
 from didso.audit.workers import audit_all
 from didso.claims import Repo
@@ -22,6 +23,8 @@ from didso.core.errors import InputError
 from didso.transcripts.formats import BUILT_IN, reader_for
 
 _COLOURS = {"gap": "red", "unverified": "yellow", "verified": "green"}
+_ERRORS_SHOWN = 100
+"""On standard error, where JSON Lines has them all."""
 
 
 @click.command("audit")
@@ -39,10 +42,10 @@ _COLOURS = {"gap": "red", "unverified": "yellow", "verified": "green"}
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["text", "json", "junit", "markdown"]),
-    default="text",
-    help="Output format.",
+    type=click.Choice(["text", "json", "jsonl", "junit", "markdown"]),
+    help="Output format. Default: text, or jsonl with --dask.",
 )
+@click.option("--dask", metavar="ADDRESS", help="Audit on the Dask cluster with this scheduler.")
 @click.option("--jobs", "-j", type=click.IntRange(1), help="Processes. Default: one for each core.")
 @click.option("--verbose", "-v", is_flag=True, help="Show every claim, not only the doubtful ones.")
 @config_option
@@ -52,7 +55,8 @@ def command(
     source: str | None,
     repo: str | None,
     fail_on: str,
-    form: str,
+    form: str | None,
+    dask: str | None,
     jobs: int | None,
     verbose: bool,
     config: str | None,
@@ -60,28 +64,34 @@ def command(
 ) -> int:
     """Check what agents said in their transcripts against what those record.
 
-    A PATH is a file, a folder, or - for standard input. Nothing in a transcript is ever run, and
-    nothing is stored. Claims are found in English only.
+    A PATH is a file, a folder, an fsspec URL, or - for standard input. Nothing in a transcript is
+    ever run, and nothing is stored. Claims are found in English only.
     """
     if not paths and sys.stdin.isatty():
         raise click.UsageError("name a file or a folder, or pipe a transcript in")
-    found = targets(paths or [STDIN])
-    if not found:
+    if dask is not None and jobs is not None:
+        raise click.UsageError("--jobs is for this machine, and --dask for a cluster; give one")
+    form = form or ("text" if dask is None else "jsonl")
+    found = each_target(paths or [STDIN])
+    if (first := next(found, None)) is None:
         raise InputError(f"no .json, .jsonl, .ndjson or .traj file is in {', '.join(paths)}")
     settings = _settings(source, repo, config_path(config))
     # The interpreter would otherwise walk every object once more, just before it exits.
     atexit.register(gc.freeze)
-    tally = reports.Tally()
-    with _progress(found) as progress:
-        rows = tally.counting(audit_all(found, settings, jobs, progress))
+    tally = reports.Tally(keep=_ERRORS_SHOWN) if form == "jsonl" else reports.Tally()
+    with _rows(itertools.chain([first], found), settings, jobs, dask) as audited:
+        rows = tally.counting(audited)
         pieces = {
             "text": reports.as_text(rows, tally, verbose, _style),
             "json": reports.as_json(rows, tally),
+            "jsonl": reports.as_json_lines(rows),
             "junit": reports.as_junit(rows, fail_on),
             "markdown": reports.as_markdown(rows, tally, verbose),
         }
         for piece in pieces[form]:
             sys.stdout.write(piece)
+            if form == "jsonl" and piece.endswith("\n"):
+                sys.stdout.flush()
     sys.stdout.flush()
     unread = tally.errors if tally.runs or tally.errors else tally.skipped
     for each in unread:
@@ -89,6 +99,21 @@ def command(
     if tally.runs["gap"]:
         return 2
     return 1 if unread else 3 if fail_on == "unverified" and tally.runs["unverified"] else 0
+
+
+@contextlib.contextmanager
+def _rows(
+    found: Iterable[Target], settings: Settings, jobs: int | None, dask: str | None
+) -> Iterator[Iterable[Row]]:
+    if dask is None:
+        listed = list(found)
+        with _progress(listed) as progress:
+            yield audit_all(listed, settings, jobs, progress)
+    else:
+        from didso.audit.cluster import connected
+
+        with connected(dask) as cluster:
+            yield cluster.audit_all(found, settings)
 
 
 def _settings(source: str | None, repo: str | None, config: str | None) -> Settings:

@@ -16,7 +16,7 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 
 from didso.core import limits
 from didso.core.errors import describe
-from didso.proxy import calls, results
+from didso.proxy import calls, results, tracing
 from didso.proxy.calls import Answer, Calls, is_modern
 from didso.proxy.checking import Proxy
 from didso.proxy.servers import Link, ServerError, connect
@@ -173,6 +173,7 @@ class Relay:
 
     async def _check(self, request: types.JSONRPCRequest) -> None:
         current_server.set(functools.partial(self._read, request))
+        tracing.join(request.params)
         try:
             answer = await self._calls.answer(request)
         except Exception as error:

@@ -12,6 +12,7 @@ import anyio
 
 from didso.config.load import Config
 from didso.core.verdict import Verdict
+from didso.proxy import tracing
 from didso.proxy.checking import Proxy, confined_contracts, require_tools
 from didso.proxy.servers import Server, list_tools, sole
 from didso.verifier.shared import Mode, log
@@ -33,7 +34,8 @@ def run(
     contracts = confined_contracts(config, declared or [*server.named_folders, config.folder])
     mode = mode or config.file.mode or "correct"
     store = store if "://" in store else os.path.abspath(store)
-    own = {"mode": mode, "store": store, "contracts": contracts, "on_verdict": _tell}
+    listeners = [_tell, *tracing.listeners()]
+    own = {"mode": mode, "store": store, "contracts": contracts, "on_verdict": listeners}
     with Verifier(**config.verifier_settings(own)) as verifier:
         if first is not None:
             # Reads and the policy then take a relative path as servers with a root do.

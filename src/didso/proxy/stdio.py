@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
+import select
 import threading
 from collections.abc import AsyncIterator
 from typing import Any
 
+import anyio
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
@@ -21,9 +24,9 @@ from didso.proxy.servers import ServerError
 async def serve(proxy: Proxy) -> None:
     """Until the client closes its input, or the server stops, which raises ServerError."""
     lines = _Lines()
-    given: Any = lines
+    streams: tuple[Any, Any] = lines, _Output()
     stopped = None
-    async with stdio_server(given) as (incoming, outgoing), incoming, outgoing:
+    async with stdio_server(*streams) as (incoming, outgoing), incoming, outgoing:
 
         async def deliver(message: Message) -> None:
             with contextlib.suppress(*CLOSED):
@@ -42,6 +45,38 @@ async def serve(proxy: Proxy) -> None:
             pass
     if stopped is not None:
         raise stopped
+
+
+class _Output:
+    """Standard output. The SDK's own writer goes to a thread and back twice for each message."""
+
+    def __init__(self) -> None:
+        # Whatever else prints, such as a user's source, must not reach the client.
+        self._descriptor = os.dup(1)
+        os.dup2(2, 1)
+
+    async def write(self, text: str) -> None:
+        data = text.encode()
+        with contextlib.suppress(ConnectionError):  # The client has gone; its input will end too.
+            if self._cannot_block(len(data)):
+                self._write(data)
+            else:
+                await anyio.to_thread.run_sync(self._write, data)
+
+    async def flush(self) -> None:
+        """Nothing is buffered."""
+
+    def _cannot_block(self, size: int) -> bool:
+        small = size <= getattr(select, "PIPE_BUF", 0)
+        return small and bool(select.select([], [self._descriptor], [], 0)[1])
+
+    def _write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[os.write(self._descriptor, rest) :]
+            except BlockingIOError:
+                select.select([], [self._descriptor], [])
 
 
 class _Lines:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -14,6 +13,7 @@ import msgspec
 from didso.core import limits
 from didso.core.errors import InputError
 from didso.core.events import Command, Compaction, Event, SubagentReport
+from didso.transcripts import locations
 from didso.transcripts.calls import tagged, task_result
 from didso.transcripts.fields import arguments, result_text, string, table, text_of
 from didso.transcripts.records import Notes, Records
@@ -284,12 +284,11 @@ class _Session:
     def _open_file(self, agent: str) -> None:
         if not self._path or agent in self._agents or not re.fullmatch(r"[\w-]{1,100}", agent):
             return
-        name, folder = f"agent-{agent}.jsonl", os.path.dirname(self._path)
-        beside = os.path.join(os.path.splitext(self._path)[0], "subagents", name)
-        for path in (beside, os.path.join(folder, name)):
-            if os.path.isfile(path) and len(self._files) < limits.OPEN_SUBAGENT_FILES:
+        name = f"agent-{agent}.jsonl"
+        for path in locations.beside(self._path, f"subagents/{name}", name):
+            if locations.is_file(path) and len(self._files) < limits.OPEN_SUBAGENT_FILES:
                 try:
-                    stream = self._closing.enter_context(open(path, "rb"))  # noqa: SIM115
+                    stream = self._closing.enter_context(locations.open_file(path))
                     rest = (record for _, record in _typed(Records(stream), self._notes))
                     self._files[agent] = _SubagentFile(stream, rest, next(rest, _Record()))
                     self._turns(agent)

@@ -6,7 +6,6 @@ import importlib
 import io
 import os
 import re
-import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple, Protocol, cast
@@ -16,6 +15,7 @@ import msgspec
 from didso.core import limits
 from didso.core.errors import InputError, describe, did_you_mean
 from didso.core.events import Event
+from didso.transcripts import locations
 from didso.transcripts.records import NotATranscript, Notes, Records
 
 ENTRY_POINT_GROUP = "didso.readers"
@@ -29,6 +29,7 @@ _MODULES = {
     "swe-agent": "swe_agent",
     "mini-swe-agent": "mini_swe_agent",
     "openhands": "openhands",
+    "otlp": "otlp",
 }
 _MESSAGE_LISTS = ("anthropic", "openai-responses", "openai-chat")
 BUILT_IN = (*_MODULES, *_MESSAGE_LISTS)
@@ -57,15 +58,15 @@ class Transcript(NamedTuple):
 def open_transcript(
     source: str | os.PathLike[str] | IO[bytes], format: str | None = None
 ) -> Iterator[Transcript]:
-    """Open a file, a folder of OpenHands events or a binary stream."""
+    """Open a file or a folder of OpenHands events, by path or URL; or a binary stream."""
     if not isinstance(source, str | os.PathLike):
         yield _read(Records(source), format)
         return
     path = os.fspath(source)
-    if stat.S_ISDIR(os.stat(path).st_mode):
-        yield _read(_folder_records(path), format)
+    if (names := locations.names_in(path)) is not None:
+        yield _read(_folder_records(path, names), format)
         return
-    with open(path, "rb", buffering=2**16) as stream:
+    with locations.open_file(path) as stream:
         yield _read(Records(stream, path), format)
 
 
@@ -128,18 +129,18 @@ def _detect(records: Records) -> str:
     raise NotATranscript(f"it is in none of the known formats ({', '.join(BUILT_IN)})")
 
 
-def _folder_records(folder: str) -> Records:
+def _folder_records(folder: str, names: list[str]) -> Records:
     """A folder with one file for each event, as JSON Lines."""
     lines, size = [], 0
-    for name in event_files(os.listdir(folder)):
-        path = os.path.join(folder, name)
-        size += os.path.getsize(path)
+    for name in event_files(names):
+        with locations.open_file(locations.joined(folder, name)) as stream:
+            data = stream.read(limits.TRANSCRIPT_RECORD_BYTES + 1 - size)
+        size += len(data)
         if size > limits.TRANSCRIPT_RECORD_BYTES:
             cap = limits.TRANSCRIPT_RECORD_BYTES >> 20
             raise InputError(f"its events come to more than {cap} MiB, the limit for a folder")
-        with open(path, "rb") as stream:
-            try:
-                lines.append(msgspec.json.encode(Records(stream).first))
-            except ValueError:
-                lines.append(b"(not JSON)")
+        try:
+            lines.append(msgspec.json.encode(Records(io.BytesIO(data)).first))
+        except ValueError:
+            lines.append(b"(not JSON)")
     return Records(io.BytesIO(b"\n".join(lines)), folder)

@@ -1,0 +1,225 @@
+"""Puts a run's steps in order, and tells each thing once.
+
+A call may be in a model's output, in its own span, in a span inside that, and in the input of
+every later model call.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from didso.core import limits
+from didso.core.events import AgentMessage, Event
+from didso.transcripts.otlp.conventions import Step
+from didso.transcripts.otlp.parts import Part
+from didso.transcripts.records import Notes
+from didso.transcripts.results import Result
+from didso.transcripts.turns import Turns
+
+_NO_CONTENT = (
+    "its spans hold no messages; turn on content capture, as with "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+)
+
+
+def events(steps: list[Step], notes: Notes, *, damaged: bool) -> Iterator[Event]:
+    """Spans are spread over the file, so an event's line is its own number in the run."""
+    owners = _owners(steps)
+    steps = sorted(owners, key=lambda step: step.span.start)
+    if not any(step.output for step in steps if step.kind != "tool"):
+        notes.warn("no_content", _NO_CONTENT)
+    # The history matters only where no tool has a span of its own.
+    if any(step.partial for step in steps) and all(step.kind != "tool" for step in steps):
+        notes.warn("dropped_content", "the SDK's limits on attributes cut its messages short")
+        damaged = True
+    moments = [(step.span.start, place, False) for place, step in enumerate(steps)]
+    moments += [(step.span.end, place, True) for place, step in enumerate(steps)]
+    main = _Agent(Turns())
+    agents: dict[Step | None, _Agent] = {None: main}
+    trace, lines = None, itertools.count(1)
+    if steps and steps[0].kind == "tool":
+        # What the user asked for came before the tools, though only a later span has it.
+        spoken = next((s.input for s in steps if s.kind != "tool" and owners[s] is None), [])
+        main.hear(itertools.takewhile(lambda part: part.kind in ("system", "user"), spoken))
+    for _, place, ending in sorted(moments):
+        step = steps[place]
+        if (owner := owners[step]) not in agents:
+            agents[owner] = _Agent(Turns(owner.span.id if owner else "", main.turns.out))
+        agent = agents[owner]
+        if not ending and owner is None and step.trace is not trace:
+            trace = step.trace
+            main.turns.end_turn()
+        if ending and step in agents:
+            agents[step].turns.end_turn()
+        (agent.end if ending else agent.start)(step)
+        yield from _numbered(main.turns.take(), lines, notes, damaged or agent.blind)
+    yield from _numbered(main.turns.end(), lines, notes, damaged or main.blind)
+
+
+def _numbered(
+    found: list[Event], lines: Iterator[int], notes: Notes, incomplete: bool
+) -> Iterator[Event]:
+    """Where something is missing, it may have come just before the reply."""
+    for event in found:
+        if incomplete and isinstance(event, AgentMessage) and event.final:
+            notes.lost.append(next(lines))
+        yield replace(event, line=next(lines))
+
+
+def _owners(steps: list[Step]) -> dict[Step, Step | None]:
+    """The steps that repeat no other, each with the tool whose sub-agent took it, if any."""
+    by_span = {(step.trace.id, step.span.id): step for step in steps}
+    around = {step: list(_around(step, by_span)) for step in steps}
+    repeats: set[Step] = set()
+    for step, outer in around.items():
+        if step.kind == "tool" and outer and outer[0].kind == "tool" and _same_tool(step, outer[0]):
+            repeats.add(step)
+            whole = outer[0]
+            whole.input = step.input if whole.input[0].args is None else whole.input
+            whole.output = whole.output or step.output
+        elif step.kind != "tool" and step.output:
+            for each in outer:
+                if each.kind == "tool":
+                    break
+                repeats.add(each)
+    kept = [step for step in steps if step not in repeats]
+    tools = {
+        s: next((o for o in around[s] if o.kind == "tool" and o not in repeats), None) for s in kept
+    }
+    delegating = {tool for step, tool in tools.items() if step.kind != "tool"}
+    return {step: tool if tool in delegating else None for step, tool in tools.items()}
+
+
+def _around(step: Step, by_span: dict[tuple[str, str], Step]) -> Iterator[Step]:
+    span = step.span
+    for _ in range(limits.OTLP_DEPTH):
+        if (parent := step.trace.spans.get(span.parent)) is None or parent is step.span:
+            return
+        span = parent
+        if (outer := by_span.get((step.trace.id, span.id))) is not None:
+            yield outer
+
+
+def _same_tool(inner: Step, outer: Step) -> bool:
+    """A client may put its server's name before the tool's."""
+    return outer.input[0].name.endswith(inner.input[0].name)
+
+
+@dataclass(slots=True, eq=False)
+class _Asked:
+    key: str
+    call: Part
+    step: Step | None = None
+    """The tool's span, once it has begun."""
+
+
+class _Agent:
+    """One agent's conversation."""
+
+    def __init__(self, turns: Turns) -> None:
+        self.turns = turns
+        self.blind = False
+        """A tool ran whose arguments were not recorded, so it may have been anything."""
+        self._told: Counter[tuple[str, ...]] = Counter()
+        self._asked: list[_Asked] = []
+        self._unrequested: list[Part] = []
+        """Calls that ran before any message showed that they were asked for."""
+        self._keys = 0
+
+    def start(self, step: Step) -> None:
+        if step.kind == "tool":
+            return self._run(step)
+        self.hear(step.input)
+        # A span may stay open while the tools that it asked for run.
+        if step.kind == "model":
+            self._speak(step)
+
+    def hear(self, history: Iterable[Part]) -> None:
+        """Tell what is new in it."""
+        counted: Counter[tuple[str, ...]] = Counter()
+        for part in history:
+            counted[key := _identity(part)] += 1
+            if counted[key] > self._told[key]:
+                self._tell(part)
+                if part.kind == "assistant":  # It is judged in the trace in which it was said.
+                    self.turns.go_on()
+
+    def end(self, step: Step) -> None:
+        if step.kind == "agent":
+            self._speak(step)
+        elif step.kind == "tool" and (step.output or step.span.error is not None):
+            # With no result here, the next model call's input may have it.
+            for asked in [each for each in self._asked if each.step is step]:
+                self._answer(asked, step.output[0] if step.output else Part("result"))
+
+    def _speak(self, step: Step) -> None:
+        if step.output:
+            self._close_ended(step.span.end if step.kind == "agent" else step.span.start)
+        for place, part in enumerate(step.output):
+            self._tell(part, continues=place > 0)
+
+    def _tell(self, part: Part, *, continues: bool = False) -> None:
+        self._told[_identity(part)] += 1
+        if part.kind == "system":
+            self.turns.instruct(part.text)
+        elif part.kind == "user":
+            self.turns.user(part.text)
+        elif part.kind == "assistant":
+            self.turns.say(part.text, continues=continues)
+        elif part.kind == "result":
+            if asked := next((each for each in self._asked if _matches(each.call, part)), None):
+                self._answer(asked, part)
+        elif ran := next((each for each in self._unrequested if _matches(each, part)), None):
+            self._unrequested.remove(ran)
+            self.turns.go_on()
+        else:
+            self._ask(part)
+
+    def _ask(self, call: Part) -> _Asked:
+        self._keys += 1
+        self.blind |= call.args is None
+        self._asked.append(asked := _Asked(str(self._keys), call))
+        del self._asked[: -limits.OPEN_CALLS]
+        self.turns.call(asked.key, call.name, call.args or {})
+        return asked
+
+    def _run(self, step: Step) -> None:
+        [call] = step.input
+        fitting = [a for a in self._asked if a.step is None and _matches(a.call, call)]
+        alike = [each for each in fitting if each.call.args == call.args]
+        if not fitting:
+            self._unrequested = [*self._unrequested[-limits.OPEN_CALLS :], call]
+        (alike or fitting or [self._ask(call)])[-1 if call.id else 0].step = step
+
+    def _answer(self, asked: _Asked, part: Part) -> None:
+        self._asked.remove(asked)
+        error = asked.step and asked.step.span.error
+        failed = part.failed or error is not None
+        self.turns.result(asked.key, Result(part.text or error or "", "failed" if failed else None))
+
+    def _close_ended(self, now: int) -> None:
+        """Calls that have ended, and whose result nothing recorded."""
+        for asked in list(self._asked):
+            if asked.step is not None and asked.step.span.end <= now:
+                self._answer(asked, Part("result"))
+            elif self.turns.waiting(asked.key) is None:
+                self._asked.remove(asked)
+
+
+def _matches(call: Part, other: Part) -> bool:
+    if call.id and other.id:
+        return call.id == other.id
+    return not other.name or call.name == other.name
+
+
+def _identity(part: Part) -> tuple[str, ...]:
+    if part.kind == "call":
+        # Some frameworks take the ids out of the history.
+        with contextlib.suppress(TypeError, ValueError, RecursionError):
+            return part.kind, part.name, json.dumps(part.args, sort_keys=True)
+    return part.kind, part.id, "".join(part.text.split())
