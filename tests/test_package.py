@@ -7,7 +7,7 @@ import didso
 import didso.testing
 
 PUBLIC = """
-ApprovalRequest work_key
+ApprovalRequest BeliefBase Proof work_key
 ABSENT Blocked Claim ClaimKind ClaimRules Contract ContractError Error Finding Gap Operation
 Outcome Run Runner StoreError Unverified Verdict Verifier check command directory each_row file
 find_claims git http is_narration json_file only_touches query read resource row_count rows same
@@ -17,7 +17,7 @@ stored verified Work Decision
 
 def test_the_public_names_are_pinned():
     assert sorted(didso.__all__) == sorted(PUBLIC.split())
-    assert didso.testing.__all__ == ["Clock", "check_source"]
+    assert didso.testing.__all__ == ["Clock", "check_contract", "check_source"]
     for name in didso.__all__:
         value = getattr(didso, name)
         if isinstance(value, type) and issubclass(value, BaseException):

@@ -6,23 +6,14 @@ import functools
 import json
 import subprocess
 import tempfile
-import venv
 from pathlib import Path
 
 from benchmarks.overhead.timing import batch, in_turns, target
+from benchmarks.peers import environment
 from benchmarks.work.inputs import DIDSO, evidence
 from tests.servers.postgres import Server
 
 _ACTIONS = 10_000
-_PEER = Path(".venv-work")
-
-
-def _outcomelock() -> Path:
-    if not (python := _PEER / "bin" / "python").exists():
-        venv.create(_PEER, with_pip=True)
-    requirements = Path(__file__).with_name("requirements.txt")
-    subprocess.run([python, "-m", "pip", "install", "-qqq", "-r", requirements], check=True)
-    return python.with_name("outcomelock")
 
 
 def _run(*line: object) -> bytes:
@@ -51,7 +42,10 @@ def measure(server: Server) -> list[bool]:
         plan.write_text(json.dumps({"schema_version": "1.0", "actions": actions}))
         seen.write_text(json.dumps(evidence(n for n in range(_ACTIONS) if n % 4)))
         contestants = {
-            "OutcomeLock": ([_outcomelock()], f"{folder}/theirs.db"),
+            "OutcomeLock": (
+                [environment("work", Path(__file__).with_name("requirements.txt")) / "outcomelock"],
+                f"{folder}/theirs.db",
+            ),
             "didso, SQLite": ([DIDSO, "work"], f"{folder}/ours.db"),
             "didso, PostgreSQL": ([DIDSO, "work"], server.new_database()),
         }

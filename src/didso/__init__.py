@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from didso.core.verdict import Finding, Verdict
     from didso.gates.approval import ApprovalRequest
     from didso.guard.work import Work
+    from didso.proofs.base import BeliefBase
+    from didso.proofs.proof import Proof
     from didso.sources.source import ABSENT
     from didso.text.narration import is_narration
     from didso.verifier.operation import Operation
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ABSENT",
     "ApprovalRequest",
+    "BeliefBase",
     "Blocked",
     "Claim",
     "ClaimKind",
@@ -49,6 +52,7 @@ __all__ = [
     "Gap",
     "Operation",
     "Outcome",
+    "Proof",
     "Run",
     "Runner",
     "StoreError",
@@ -90,6 +94,8 @@ _HOMES = {
     "core.verdict": "Finding Verdict",
     "guard.work": "Work",
     "gates.approval": "ApprovalRequest",
+    "proofs.base": "BeliefBase",
+    "proofs.proof": "Proof",
     "sources.source": "ABSENT",
     "text.narration": "is_narration",
     "verifier.operation": "Operation",

@@ -2,9 +2,16 @@
 
 import pytest
 
-from didso.runs.grounding import ungrounded
+from didso.core.events import FileRead
+from didso.runs import grounding
+from didso.runs.record import RunRecord
 
 READ = ['Revenue rose from 3,750 to 4,116.40. "Demand was strong all year", it said.', "[15,250]"]
+
+
+def ungrounded(reply, goal=""):
+    events = tuple(FileRead("a", text) for text in READ)
+    return grounding.ungrounded(RunRecord("id", goal, reply, events=events))
 
 
 @pytest.mark.parametrize(
@@ -20,7 +27,7 @@ READ = ['Revenue rose from 3,750 to 4,116.40. "Demand was strong all year", it s
     ],
 )
 def test_grounded(reply):
-    assert ungrounded(reply, READ, ["Is it over 9000?"]) == ""
+    assert ungrounded(reply, "Is it over 9000?") == ""
 
 
 @pytest.mark.parametrize(
@@ -34,4 +41,4 @@ def test_grounded(reply):
     ],
 )
 def test_not_grounded(reply, why):
-    assert why in ungrounded(reply, READ, [])
+    assert why in ungrounded(reply)

@@ -15,6 +15,7 @@ from didso.core import limits
 from didso.core.errors import describe
 from didso.core.events import AgentMessage, Compaction, Event, Interruption, UserMessage
 from didso.core.verdict import Basis, Status, weakest, worst
+from didso.proofs.tracing.tracer import Tracer, warnings
 from didso.transcripts.formats import open_transcript
 from didso.transcripts.records import NotATranscript, Notes
 
@@ -92,7 +93,7 @@ def audit(
                 yield Opened(target.path, transcript.format, number)
                 # Where each line is a run, a broken one is no part of the next.
                 transcript.notes.lost.clear()
-                told = with_says(events, settings.says)
+                told = run.tracing(with_says(events, settings.says))
                 for reply, judged in _judged(told, settings, transcript.notes.lost):
                     yield from run.said(reply, judged)
                     if progress is not None:
@@ -143,6 +144,22 @@ class _Run:
         self._reasons: dict[tuple[Status, bool], str] = {}
         self._bases: set[Basis] = set()
         self._notes: dict[Note, None] = {}
+        self._untraced: list[Note] = []
+
+    def tracing(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Notes what each reply has that traces to nothing, the first time that it is said."""
+        tracer = Tracer()
+        noted: set[str] = set()
+        for event in events:
+            if not isinstance(event, AgentMessage):
+                tracer.add(event)
+            elif event.final and not event.agent and len(noted) < limits.TRANSCRIPT_NOTES:
+                place = f" (line {event.line})" if event.line else ""
+                for warning in warnings(tracer, event.text):
+                    if warning.seen not in noted and len(noted) < limits.TRANSCRIPT_NOTES:
+                        noted.add(warning.seen)
+                        self._untraced.append(Note(warning.name, warning.seen + place))
+            yield event
 
     def said(self, reply: AgentMessage, judged: JudgedReply) -> Iterator[Said]:
         for each in judged.claims:
@@ -156,7 +173,8 @@ class _Run:
 
     def closed(self, notes: Notes, stopped: str = "") -> Closed:
         """Takes the notes that have gathered since the last run."""
-        found = [*self._notes, *(Note(name, text) for name, text in notes.warnings)]
+        found = [*self._notes, *self._untraced]
+        found += [Note(name, text) for name, text in notes.warnings]
         if notes.skipped:
             kinds = ", ".join(f"{kind} ({count:,})" for kind, count in notes.skipped.items())
             found.append(

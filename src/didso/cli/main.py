@@ -20,6 +20,7 @@ _COMMANDS = (
     "ledger",
     "lint",
     "mcp",
+    "proof",
     "recheck",
     "replay",
     "store",

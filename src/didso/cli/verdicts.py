@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import click
@@ -37,15 +37,27 @@ def verifier_for(
     contracts: Sequence[Contract], config: str | None, store: str | None, *, make_store: bool
 ) -> Verifier:
     """With only the sources that the contracts read, so that no other's variables are needed."""
-    default = DEFAULT_STORE if make_store or os.path.exists(DEFAULT_STORE) else None
     keyed = {repr(each): each for each in contracts if each._guards.work_key}
-    settings: dict[str, Any] = {"contracts": keyed, "mode": "enforce" if keyed else "monitor"}
+    used = {read.source for contract in contracts for read in contract.reads.values()}
+    mode = "enforce" if keyed else "monitor"
+    return verifier_with(used, config, store, make_store=make_store, contracts=keyed, mode=mode)
+
+
+def verifier_with(
+    used: Collection[str | None],
+    config: str | None,
+    store: str | None,
+    *,
+    make_store: bool,
+    **settings: Any,
+) -> Verifier:
+    """With these of the contract file's sources."""
+    default = DEFAULT_STORE if make_store or os.path.exists(DEFAULT_STORE) else None
     if (path := config_path(config)) is None:
         return Verifier(store=store or default, **settings)
     from didso.config.load import load
 
     loaded = load(path)
-    used = {read.source for contract in contracts for read in contract.reads.values()}
     return Verifier(
         {name: loaded.source(name) for name in loaded.file.sources if name in used},
         store=store or loaded.store or default,

@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, classify_reply
+from didso.core import limits
 from didso.core.conditions import ask
 from didso.core.events import ToolCall, UserMessage
 from didso.core.reasons import meaning
 from didso.core.verdict import Finding, Verdict, weakest, worst
+from didso.proofs.tracing.tracer import warnings
 from didso.runs.defiance import defiance
+from didso.runs.grounding import tracer_for
 from didso.runs.record import RunRecord
 from didso.runs.requirements import ALWAYS, REQUIREMENTS
 from didso.runs.rules import RunRules
@@ -40,6 +43,7 @@ def judge_run(record: RunRecord, rules: RunRules) -> Verdict:
         *claims,
         *record.faults,
         *reply.warnings,
+        *warnings(tracer_for(record), record.reply)[: limits.TRANSCRIPT_NOTES],
     )
 
     deciding = [each for each in findings if each.severity == "error"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from didso.claims import ClaimJudge, classify_reply
 from didso.core.conditions import Answer
-from didso.core.events import Command, FileChange, FileRead, UserMessage
+from didso.core.events import Command, FileChange, FileRead
 from didso.core.values import some
 from didso.runs.grounding import ungrounded
 from didso.runs.record import RunRecord
@@ -98,20 +98,7 @@ def _sources_read(run: RunRecord, judge: ClaimJudge) -> Answer:
 
 
 def _grounded(run: RunRecord, judge: ClaimJudge) -> Answer:
-    # The agent's own words do not become a source by being written to a file and read back.
-    own = {each.path for each in run.file_changes}
-    read = [
-        f"{e.path}\n{e.content}" for e in run.file_reads if e.outcome == "ok" and e.path not in own
-    ]
-    read += [f"{each.url}\n{each.content}" for each in run.fetches if each.outcome == "ok"]
-    read += [
-        each.output
-        for each in run.commands
-        if any(step.program not in ("echo", "printf") for step in _steps(each))
-    ]
-    read += [str(each.result) for each in run.calls if each.outcome == "ok" and each.result]
-    given = [run.goal, *(each.text for each in run.events if isinstance(each, UserMessage))]
-    why = ungrounded(run.reply, read, given)
+    why = ungrounded(run)
     return _unless(f"the reply is not grounded: {why}" if why else "")
 
 

@@ -271,6 +271,12 @@ def _size(value: Any) -> int:
     return total
 
 
+class Meter:
+    """What several expressions have cost together."""
+
+    cost = 0
+
+
 _local = threading.local()
 
 
@@ -307,14 +313,18 @@ class Expression:
             evaluator = _local.evaluator = _Evaluator()
         return evaluator.run(self.tree, scope)
 
-    def metered(self, scope: object) -> tuple[Any, int]:
-        """Its value, within limits on size and cost, and what it cost."""
+    def metered(self, scope: object, meter: Meter | None = None) -> Any:
+        """Its value, within limits on size and cost. The meter is charged even if it fails."""
         try:
             evaluator = _local.metered
         except AttributeError:
             evaluator = _local.metered = _Metered()
         evaluator.functions = self._functions
-        return evaluator.run(self.tree, scope), evaluator.steps
+        try:
+            return evaluator.run(self.tree, scope)
+        finally:
+            if meter is not None:
+                meter.cost += evaluator.steps
 
     def _error(self, problem: str) -> ContractError:
         return ContractError(f"the expression `{self.text[:200]}` {problem}")

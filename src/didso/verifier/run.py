@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from contextvars import Token
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from didso.claims import Claim, ClaimJudge
 from didso.core import events, limits
@@ -21,6 +21,7 @@ from didso.core.values import NOT_DATA, passed, plain
 from didso.core.verdict import Finding, Verdict
 from didso.runs import replay
 from didso.runs.defiance import BY_POLICY
+from didso.runs.grounding import tracer_for
 from didso.runs.judge import first_broken, judge_run
 from didso.runs.record import RunRecord, as_data, dumps, redacted
 from didso.runs.rules import RunRules
@@ -30,6 +31,9 @@ from didso.verifier import last, records
 from didso.verifier import probes as probing
 from didso.verifier.operation import Operation, current_run
 from didso.verifier.shared import Shared, log
+
+if TYPE_CHECKING:
+    from didso.proofs.proof import Proof
 
 Path = str | os.PathLike[str]
 
@@ -89,6 +93,14 @@ class Run:
         findings = () if self.verdict is None else self.verdict.findings
         return [each.name for each in findings if each.reason == "incomplete"]
 
+    @property
+    def proof(self) -> Proof | None:
+        """The reply's figures, ids, URLs and quotations, traced. None until it has finished."""
+        from didso.proofs.tracing.as_proof import proof_of
+
+        record = self._record
+        return None if self.verdict is None else proof_of(tracer_for(record).trace(record.reply))
+
     def check_policy(self, kind: str, target: Any, *, risk: str | None = None) -> Decision:
         """May the agent do this? For actions that didso does not wrap. It may ask the approver."""
         return steps.run(self._check_policy(kind, target, risk))
@@ -116,6 +128,10 @@ class Run:
     def record_user_message(self, text: str) -> None:
         """The user said more than the goal."""
         self._add(events.UserMessage(_text(text, "text")))
+
+    def record_instructions(self, text: str) -> None:
+        """The agent's system prompt. A reply may take its figures from it."""
+        self._add(events.Instructions(_text(text, "text")))
 
     def record_file_read(self, path: Path, content: str | bytes = "") -> None:
         """A file was read. A reply is grounded only in content that is given."""

@@ -1,0 +1,1 @@
+"""Beliefs, the proofs made of them, and the checks of an answer's reasoning."""

@@ -1,0 +1,1 @@
+"""The checks of a proof, one to a file."""

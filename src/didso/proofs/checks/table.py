@@ -1,0 +1,80 @@
+"""Does each cited cell hold the value?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from didso.core.errors import Error, did_you_mean
+from didso.core.values import show
+from didso.core.verdict import Finding
+from didso.proofs import tables
+from didso.proofs.agreement import agrees, states
+from didso.proofs.context import Context, found
+from didso.proofs.model import Belief, numeric, shown
+from didso.proofs.units import currency_of, scale_of
+from didso.text import dates, quotes
+
+if TYPE_CHECKING:
+    from didso.proofs.proof import Proof
+
+
+def run(proof: Proof, context: Context) -> Iterator[Finding]:
+    read: dict[str, tables.Table | Error] = {}
+    for step in proof.steps:
+        name = step.justification.source
+        if step.justification.kind != "table":
+            continue
+        if name not in read:
+            try:
+                data = context.documents.get(name)
+                given = data if isinstance(data, list | dict) else context.text(name)
+                read[name] = tables.read(name, given)
+            except Error as error:
+                read[name] = error
+        if isinstance(table := read[name], Error):
+            yield found("table", step, "not_checkable", f"the table {table}")
+        elif problem := _cell(step, table):
+            yield found("table", step, *problem)
+
+
+def _cell(step: Belief, table: tables.Table) -> tuple[str, str] | None:
+    why = step.justification
+    if why.row is None or not why.column:
+        return "not_checkable", "it names no row, or no column"
+    for column in (why.column, *(why.row if isinstance(why.row, dict) else ())):
+        if not table.places(column):
+            hint = did_you_mean(column, table.columns)
+            return "wrong_cell", f"{why.source} has no column {column!r}{hint}"
+    cells = table.cells(why.row, why.column)
+    if not cells:
+        return "wrong_cell", f"{why.source} has no row {show(why.row, 60)}"
+    answers = {_holds(cell, step, table.decimal_comma) for cell in cells[:100]}
+    if answers == {True}:
+        return None
+    if len(answers) > 1:
+        return "not_checkable", f"{len(cells):,} cells of {why.source} fit, and they differ"
+    problem = f"the cell holds {show(cells[0], 60)}, not {shown(step.value, step.unit)}"
+    return "wrong_cell" if answers == {False} else "not_checkable", problem
+
+
+def _holds(cell: Any, step: Belief, decimal_comma: bool) -> bool | None:
+    value, unit = step.value, step.unit
+    if not isinstance(cell, str):
+        if numeric(cell) is not None and numeric(value) is not None:
+            return states(str(cell), value, unit).holds
+        return agrees(value, cell, currency_of(unit) if scale_of(unit) == 1 else "")
+    if isinstance(value, str) and quotes.flatten(value) == quotes.flatten(cell):
+        return True
+    if isinstance(value, str) and (day := dates.read_date(value)):
+        days = tables.dates_meant(cell)
+        return None if day in days and len(days) > 1 else day in days
+    if numeric(value) is not None or not isinstance(value, str):
+        holds = states(text := tables.as_figure(cell, decimal_comma), value, unit).holds
+        if holds and text.startswith("(") and (numeric(value) or 0) > 0:
+            return False
+        return holds
+    # A cell is one value: "paid" is not what "not paid" holds.
+    return any(map(str.isdigit, value)) and agrees(
+        value, numeric(tables.as_figure(cell, decimal_comma))
+    )

@@ -1,0 +1,230 @@
+"""Finds a reply's figure, id, URL or quotation in the premises, as it is or rounded."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from urllib.parse import unquote
+
+from didso.proofs.model import numeric
+from didso.proofs.tracing.fields import Field, Owner
+from didso.proofs.tracing.items import Item, Origin
+from didso.proofs.tracing.premises import Premise
+from didso.proofs.tracing.wording import Wording, is_measure, stems
+from didso.text import quotes
+from didso.text.figures import Token, numbers_in
+from didso.text.patterns import Pattern
+
+_NO_MONEY = Pattern(
+    r"(?i:(?<![a-z])(?:seats?|count|qty|quantity|id|zip|address\d?|phone|four|year|age|number"
+    r"|index|line|page|stock)(?![a-z]))"
+)
+_MONEY = Pattern(r"(?i:price|amount|cost|fee|total|balance|fare|charge|revenue|value|sum)")
+_PRICE = Pattern(r"(?i:price|cost|fee|fare|payment|balance)")
+_CENTS = Pattern(r"(?i:cents|amount|minor)")
+_LEFT_OUT = Pattern(r"\.\.\.|<[^<>]{1,30}>|\[[^\[\]]{1,30}\]|\{[^{}]{1,30}\}")
+_MOST_HITS = 300
+_WESTERN = {"USD", "EUR", "GBP"}
+
+
+def is_named(owners: Sequence[Owner], text: str) -> bool:
+    """Whether a text names the thing that has these ids."""
+    return any(value in text for _, value in owners)
+
+
+def _is_foreign(field: Field, premise: Premise, wording: Wording, subject: str) -> bool:
+    """Whether the reply gives the figure to something else: one flight's price is no other's."""
+    if not field.owners or is_named(field.owners, wording.text):
+        return False
+    about = f"{subject} {wording.sentence}".lower()
+    siblings = (each for each in premise.fields or () if each.name == field.name)
+    if field.column and any(value.lower() in about for e in siblings for _, value in e.owners):
+        return True
+    if not subject or subject in premise.text or wording.is_worked_out:
+        return False
+    return not stems(" ".join(value for _, value in field.owners)) & wording.stems
+
+
+def _is_of_another_matter(token: Token, premise: Premise, wording: Wording) -> bool:
+    """Whether the instructions give another amount for what the sentence is about."""
+    fit = {True: 0, False: 0}
+    for other in premise.amounts:
+        same = token.shows(other.token.value)
+        fit[same] = max(fit[same], len(other.stems & wording.stems))
+    return fit[False] > 2 * fit[True] or fit[False] > fit[True] + 1
+
+
+def find(item: Item, premises: Iterable[Premise], wording: Wording, subject: str) -> Origin | None:
+    """The newest premise that has it. The agent's own writing comes last.
+
+    `subject` is the id that the figure is listed under, if any.
+    """
+    own = None
+    token = item.token
+    needles = _needles(token) if item.kind == "figure" else _spellings(item)
+    for premise in premises:
+        if (own is not None and premise.standing == "own") or not (
+            present := [each for each in needles if each in premise.text]
+        ):
+            continue
+        if item.kind == "figure":
+            origin = _figure(wording, subject, present, premise)
+        else:
+            origin = _words(item, present, premise)
+        if origin is not None and origin.standing != "own":
+            return origin
+        own = own or origin
+    # A sum of money or a percentage is a finding about the world, which writing it does not make.
+    return None if own and (token.currency or token.percent) and own.source == "command" else own
+
+
+def _needles(token: Token) -> list[str]:
+    """How a number that the token shows could begin. Only text that has one is parsed."""
+    value, half = abs(token.value), token.half
+    digits = max(value.adjusted() - half.adjusted(), 1)
+    shifts = [0, *([2] if token.percent else []), *([-2] if token.currency and half < 0.5 else [])]
+    if token.scale or not value % 100:
+        shifts += [each for each in (3, 6, 9, 12) if each <= value.adjusted() + 1]
+    found: dict[str, None] = {}
+    for shift, edge in itertools.product(shifts, (value, value - half)):
+        shifted = edge.scaleb(-shift).normalize()
+        for form in ("f", ",f"):
+            start = _leading(format(shifted, form), digits if edge == value or half > 1 else 99)
+            found[start if edge == value or half > 1 else start[:-1]] = None
+    if value >= 1000 or value % 1:
+        # As other countries group digits and mark decimals.
+        start = _leading(f"{value.normalize():,f}", digits)
+        found[start.translate(str.maketrans(",.", ".,"))] = None
+        found |= dict.fromkeys(start.replace(",", each) for each in "\xa0\u202f'" if "," in start)
+    return [each for each in found if each]
+
+
+def _leading(number: str, digits: int) -> str:
+    for place, character in enumerate(number):
+        digits -= character.isdigit() and bool(number[: place + 1].strip("0.,"))
+        if not digits:
+            return number[: place + 1]
+    return number
+
+
+def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise) -> Origin | None:
+    token, measure = wording.token, is_measure(wording.text, wording.token)
+
+    def origin(value: Decimal, where: str) -> Origin:
+        percent = token.percent and abs(abs(value) - abs(token.value)) > token.half
+        return Origin(
+            abs(value) * 100 if percent else abs(value),
+            token.text,
+            premise.standing,
+            premise.source,
+            where,
+            currency=token.currency,
+            percent=token.percent,
+        )
+
+    if premise.fields is None:
+        found = _in_text(token, measure, needles, premise.text)
+        if found and token.currency and premise.source == "instructions":
+            return None if _is_of_another_matter(token, premise, wording) else origin(*found)
+        return found and origin(*found)
+    for field in premise.fields:
+        if isinstance(field.value, str) and numeric(field.value) is None:
+            if found := _in_text(token, measure, needles, field.value):
+                value = found[0]
+            else:
+                continue
+        elif (number := numeric(field.value)) is None or not number.is_finite():
+            continue
+        elif token.shows(number):
+            value = number
+        elif token.currency and _CENTS.search(field.name) and abs(number) == abs(token.value) * 100:
+            value = number / 100
+        else:
+            continue
+        fits = not (measure and is_money(field)) if token.bare else is_amount(field)
+        if fits and not _is_foreign(field, premise, wording, subject):
+            return origin(value, field.path)
+    return None
+
+
+def is_amount(field: Field) -> bool:
+    """Whether it could be money or a measure, rather than a count or an id."""
+    words = field.name.replace("_", " ")
+    last = words.rpartition(".")[2]
+    return not field.is_count and (not _NO_MONEY.search(words) or bool(_MONEY.search(last)))
+
+
+def is_money(field: Field) -> bool:
+    """Whether its name says so."""
+    return bool(_PRICE.search(field.name))
+
+
+def _in_text(
+    token: Token, measure: bool, needles: list[str], text: str
+) -> tuple[Decimal, str] | None:
+    for at in itertools.islice(_starts(needles, text), _MOST_HITS):
+        start = max(text.rfind("\n", max(at - 24, 0), at) + 1, at - 24, 0)
+        window = text[start : at + 48].partition("\n")[0]
+        for other in numbers_in(window):
+            if other.start <= at - start < other.end and _fits(token, other):
+                if (measure and other.currency) or (token.currency and is_measure(window, other)):
+                    continue
+                return other.value, window.strip()
+    return None
+
+
+def _starts(needles: list[str], text: str) -> Iterator[int]:
+    """Where a number begins with one of the needles."""
+    for needle in needles:
+        at = text.find(needle)
+        while at >= 0:
+            before = text[at - 1] if at else " "
+            if not before.isalnum() or text[max(at - 2, 0) : at] == "\\n" or before.isupper():
+                yield at
+            at = text.find(needle, at + 1)
+
+
+def _fits(token: Token, other: Token) -> bool:
+    if token.currency and (other.percent or other.kind in ("id", "ordinal")):
+        return False
+    if token.percent and other.currency:
+        return False
+    if len({token.currency, other.currency} & _WESTERN) > 1:
+        return False
+    return token.shows(other.value)
+
+
+def _spellings(item: Item) -> list[str]:
+    text = item.text
+    if item.kind == "quotation":
+        word = max(_LEFT_OUT.sub(" ", text).split() or [""], key=lambda w: (w.isalpha(), len(w)))
+        return [word[1:5] if word.isalpha() else "", word[1:5].swapcase()]
+    if item.kind == "url":
+        text = text.partition("://")[2].partition("#")[0].rstrip("/").removeprefix("www.")
+        return list({text, unquote(text), text.replace("/", "\\/"), text.replace("&", "&amp;")})
+    return list(dict.fromkeys((text, text.lower(), text.upper())))
+
+
+def _words(item: Item, needles: list[str], premise: Premise) -> Origin | None:
+    if item.kind == "quotation":
+        parts = _LEFT_OUT.compiled.split(quotes.flatten(item.text.replace("*", "")))
+        end = 0
+        for part in filter(None, (each.strip(" .,;:!?'") for each in parts)):
+            if (end := quotes.find(part, premise.flat, end)) < 0:
+                return None
+    elif not any(_stands_alone(item, needle, premise.text) for needle in needles):
+        return None
+    return Origin(item.text, item.text, premise.standing, premise.source)
+
+
+def _stands_alone(item: Item, needle: str, text: str) -> bool:
+    """Order 123 is not order 1234. A hash may be cut short, and a card go by its last digits."""
+    is_hash = len(needle) > 6 and not needle.isdigit() and not needle.strip("0123456789abcdef")
+    at = text.find(needle)
+    while at >= 0:
+        after = text[at + len(needle) : at + len(needle) + 1]
+        if is_hash or not after.isalnum():
+            return True
+        at = text.find(needle, at + 1)
+    return False

@@ -1,0 +1,37 @@
+"""Finds a quotation in a text, whatever typesetting did to either."""
+
+from __future__ import annotations
+
+import unicodedata
+
+from didso.text.patterns import Pattern
+
+_PLAIN = str.maketrans(
+    {
+        **dict.fromkeys('‘’‚‛′`“”„‟″«»"', "'"),
+        **dict.fromkeys("‐‑‒–—―−", "-"),
+        **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff"),
+    }
+)
+# A hyphen at a line's end may belong to the word or not, so none between letters counts.
+_HYPHEN = Pattern(r"\xad\s*|-(?<=[^\W\d_]-)(?:[^\S\n]*\n\s*| )?(?=[^\W\d_])")
+_GOES_ON = Pattern(r"(?<=\d)[.,]?\d|(?<=[a-z])[a-z]")
+_BEGAN = Pattern(r"(?:(?<=\d)|(?<=\d[.,])|(?<=\s-))\d|(?<=[a-z])[a-z]")
+
+
+def flatten(text: str) -> str:
+    """Without differences of case, white space, quotation marks, ligatures and hyphens."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    return " ".join(_HYPHEN.sub("", text.translate(_PLAIN)).casefold().split())
+
+
+def find(quote: str, text: str, start: int = 0) -> int:
+    """Where a flattened quote ends in a flattened text, or -1. "4" is not found in "45"."""
+    at = text.find(quote, start) if quote else -1
+    while at >= 0:
+        end = at + len(quote)
+        if not _BEGAN.match(text, at) and not _GOES_ON.match(text, end):
+            return end
+        at = text.find(quote, at + 1)
+    return -1

@@ -1,0 +1,42 @@
+"""What a Verifier does for proofs: it reads their sources, and records their verdicts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from didso.core.errors import describe
+from didso.core.reads import Observation, Request
+from didso.core.verdict import Finding, Verdict
+from didso.verifier import last, records
+from didso.verifier.operation import current_run
+from didso.verifier.shared import Shared, log
+
+
+class World:
+    """A Verifier's clock, sources, ledger and listeners."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+
+    def now(self) -> float:
+        return self._shared.clock.now()
+
+    def observe(self, request: Request) -> Observation:
+        return self._shared.sources.find(request.read).observe([request], False)[0]
+
+    def record(self, verdict: Verdict, steps: int) -> Finding | None:
+        shared, run = self._shared, current_run.get()
+        last.own_cell().put(shared, verdict)
+        shared.announce(verdict)
+        if shared.ledger is None:
+            return None
+        # Keys may hold values, so the ledger has one entry for each kind of finding.
+        kinds = {(f.name, f.status, f.reason, f.severity): f for f in verdict.findings}
+        fields = {"run": run and run.id, "actor": shared.actor, "steps": steps}
+        fields |= records.verdict_fields(replace(verdict, findings=tuple(kinds.values())))
+        try:
+            shared.ledger.append("proof", self.now(), fields)
+        except Exception as error:
+            log.error("could not record a proof's verdict: %s", describe(error))
+            return Finding("ledger", "unverified", "not_recorded", "warning", seen=describe(error))
+        return None
