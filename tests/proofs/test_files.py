@@ -1,6 +1,7 @@
 """Proofs as JSON and drawings, and the `didso proof` commands."""
 
 import json
+import re
 import sqlite3
 from decimal import Decimal
 from pathlib import Path
@@ -158,3 +159,12 @@ def test_a_proof_never_chooses_a_program(here):
     forged["steps"][0]["justification"]["read"] |= {"kind": "command", "target": ["touch", "ran"]}
     assert not didso.Proof.from_json(json.dumps(forged)).verify(verifier=verifier)
     assert not Path("ran").exists()
+
+
+def test_the_manuals_examples_print_what_it_says(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "proofs.md").read_text("utf-8")
+    examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == 3
+    for code, printed in examples:
+        exec(code, {})
+        assert capsys.readouterr().out == printed
