@@ -30,6 +30,8 @@ bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.tau_airline
 	$(BIN)/python -m benchmarks.exactly_once
 	$(BIN)/python -m benchmarks.overhead
+	$(BIN)/python -m benchmarks.mcp_proxy
+	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.work
 	$(BIN)/python -m benchmarks.mcp_proxy
 	$(BIN)/python -m benchmarks.proofs

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 _GAPS: pytest.StashKey[Gaps] = pytest.StashKey()
 
 
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    """Keep pytest from rewriting all of didso as a plugin, which takes seconds with no cache."""
+    # pytest has no public way to say so for a whole package.
+    getattr(getattr(pluginmanager, "rewrite_hook", None), "_must_rewrite", set()).discard("didso")
+
+
 @pytest.fixture
 def no_gaps(request: pytest.FixtureRequest) -> Iterator[Gaps]:
     """Fail the test if any didso Verifier finds a gap while it runs, in whatever mode."""

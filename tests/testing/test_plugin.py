@@ -66,7 +66,9 @@ def test_a_gap_fails_its_test_with_the_explanation(here):
 def test_the_plugin_loads_nothing_more_until_it_is_used(here):
     Path("test_it.py").write_text(
         "import sys\ndef test_it():\n"
-        "    assert [m for m in sys.modules if m.startswith('didso.')] == ['didso.pytest_plugin']"
+        "    assert [m for m in sys.modules if m.startswith('didso.')] == ['didso.pytest_plugin']\n"
+        "    import didso.core.errors as module\n"
+        "    assert 'Rewriting' not in repr(module.__loader__)"
     )
     ran = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout

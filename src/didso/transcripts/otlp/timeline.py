@@ -127,7 +127,7 @@ class _Agent:
         """A tool ran whose arguments were not recorded, so it may have been anything."""
         self._told: Counter[tuple[str, ...]] = Counter()
         self._asked: list[_Asked] = []
-        self._unrequested: list[Part] = []
+        self._unrequested: list[_Asked] = []
         """Calls that ran before any message showed that they were asked for."""
         self._keys = 0
 
@@ -174,7 +174,7 @@ class _Agent:
         elif part.kind == "result":
             if asked := next((each for each in self._asked if _matches(each.call, part)), None):
                 self._answer(asked, part)
-        elif ran := next((each for each in self._unrequested if _matches(each, part)), None):
+        elif ran := _fitting(part, self._unrequested):
             self._unrequested.remove(ran)
             self.turns.go_on()
         else:
@@ -190,11 +190,11 @@ class _Agent:
 
     def _run(self, step: Step) -> None:
         [call] = step.input
-        fitting = [a for a in self._asked if a.step is None and _matches(a.call, call)]
-        alike = [each for each in fitting if each.call.args == call.args]
-        if not fitting:
-            self._unrequested = [*self._unrequested[-limits.OPEN_CALLS :], call]
-        (alike or fitting or [self._ask(call)])[-1 if call.id else 0].step = step
+        fitting = _fitting(call, [each for each in self._asked if each.step is None])
+        if fitting is None:
+            fitting = self._ask(call)
+            self._unrequested = [*self._unrequested[-limits.OPEN_CALLS :], fitting]
+        fitting.step = step
 
     def _answer(self, asked: _Asked, part: Part) -> None:
         self._asked.remove(asked)
@@ -209,6 +209,13 @@ class _Agent:
                 self._answer(asked, Part("result"))
             elif self.turns.waiting(asked.key) is None:
                 self._asked.remove(asked)
+
+
+def _fitting(call: Part, candidates: list[_Asked]) -> _Asked | None:
+    """By id, or else by arguments: a framework may give a call one id here and another there."""
+    matching = [each for each in candidates if _matches(each.call, call)]
+    named = [each for each in matching or candidates if each.call.name == call.name]
+    return next((each for each in named if each.call.args == call.args), next(iter(matching), None))
 
 
 def _matches(call: Part, other: Part) -> bool:
