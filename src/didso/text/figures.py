@@ -69,7 +69,7 @@ _TOKEN = Pattern(
     r"|[A-Za-z]{1,12}-\d{1,20}(?:[-.]\d{1,20}){0,4}\w{0,20}|[A-Za-z_]{0,64}\d\w{0,128}(?:\.\d{1,9})?)"
     r")"
 )
-_DIGIT = Pattern(r"\d")
+_SIGN = Pattern(r"\d|@|://")
 _NAMED = Pattern(
     r"(?i:#|\b(?:no\.|number|id|ending(?: in| with)?|ends? (?:in|with)|digits|zip|code|ref"
     r"|reference|order|invoice|ticket|account|certificate|card|flight|room|suite|issue|pr|pid))"
@@ -125,10 +125,14 @@ class Token(NamedTuple):
 
 def scan(text: str) -> Iterator[Token]:
     """Each token, in order."""
-    if "http" not in text and "@" not in text and not _DIGIT.search(text):
-        return
-    for match in _TOKEN.finditer(text):
-        name = match.lastgroup
+    end = 0
+    # The full pattern is slow, so it starts only a word before the next sign of a token.
+    while sign := _SIGN.search(text, end):
+        word = text.rfind(" ", end, sign.start())
+        match = _TOKEN.search(text, max(text.rfind(" ", end, max(word, 0)), end))
+        if match is None:
+            return
+        name, end = match.lastgroup, match.end()
         if name == "figure":
             yield _figure(match, text)
         else:
@@ -141,9 +145,13 @@ def _figure(match: re.Match[str], text: str) -> Token:
     if "," in digits[-3:]:
         digits = digits.replace(".", "").replace(",", ".")
     scale = SCALES.get((match["scale"] or match["letter"] or "").lower(), 0)
-    written = Decimal(digits.translate(_WITHOUT_GROUPING))
+    written = Decimal(digits if digits.isdigit() else digits.translate(_WITHOUT_GROUPING))
     lead = text[max(start - 32, 0) : start]
-    last = (written.normalize() if _HEDGE.search(lead) else written).as_tuple().exponent
+    last = (
+        (written.normalize() if digits[-1] == "0" and _HEDGE.search(lead) else written)
+        .as_tuple()
+        .exponent
+    )
     assert isinstance(last, int)
     # "About 100" is not 60: a hedge rounds to two digits at the most.
     last = min(last, max(written.adjusted() - 1, 0))
@@ -153,7 +161,7 @@ def _figure(match: re.Match[str], text: str) -> Token:
     kind: Kind = "figure"
     if not (currency or scale or match["percent"]):
         whole = match[0].isdigit()
-        if _PLACE.search(lead):
+        if lead[-1:] in " :~-–=/@" and _PLACE.search(lead):
             kind = "ordinal"
         elif whole and (len(digits) > 8 or digits[:1] == "0" != digits or _NAMED.search(lead)):
             kind = "id"

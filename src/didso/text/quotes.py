@@ -6,13 +6,11 @@ import unicodedata
 
 from didso.text.patterns import Pattern
 
-_PLAIN = str.maketrans(
-    {
-        **dict.fromkeys('‘’‚‛′`“”„‟″«»"', "'"),
-        **dict.fromkeys("‐‑‒–—―−", "-"),
-        **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff"),
-    }
-)
+_PLAIN = {
+    **dict.fromkeys('‘’‚‛′`“”„‟″«»"', "'"),
+    **dict.fromkeys("‐‑‒–—―−", "-"),
+    **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff", ""),
+}
 # A hyphen at a line's end may belong to the word or not, so none between letters counts.
 _HYPHEN = Pattern(r"\xad\s*|-(?<=[^\W\d_]-)(?:[^\S\n]*\n\s*| )?(?=[^\W\d_])")
 _GOES_ON = Pattern(r"(?<=\d)[.,]?\d|(?<=[a-z])[a-z]")
@@ -23,7 +21,9 @@ def flatten(text: str) -> str:
     """Without differences of case, white space, quotation marks, ligatures and hyphens."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    return " ".join(_HYPHEN.sub("", text.translate(_PLAIN)).casefold().split())
+    for mark, plain in _PLAIN.items():  # On long texts this is far quicker than `translate`.
+        text = text.replace(mark, plain)
+    return " ".join(_HYPHEN.sub("", text).casefold().split())
 
 
 def find(quote: str, text: str, start: int = 0) -> int:

@@ -64,9 +64,9 @@ def find(item: Item, premises: Iterable[Premise], wording: Wording, subject: str
     token = item.token
     needles = _needles(token) if item.kind == "figure" else _spellings(item)
     for premise in premises:
-        if (own is not None and premise.standing == "own") or not (
-            present := [each for each in needles if each in premise.text]
-        ):
+        if own is not None and premise.standing == "own":
+            continue
+        if not (present := list(filter(premise.text.__contains__, needles))):
             continue
         if item.kind == "figure":
             origin = _figure(wording, subject, present, premise)
@@ -199,7 +199,10 @@ def _spellings(item: Item) -> list[str]:
     text = item.text
     if item.kind == "quotation":
         word = max(_LEFT_OUT.sub(" ", text).split() or [""], key=lambda w: (w.isalpha(), len(w)))
-        return [word[1:5] if word.isalpha() else "", word[1:5].swapcase()]
+        # Typesetting may have broken the word in one half, and seldom in both.
+        halves = (word[1 : len(word) // 2 + 2], word[len(word) // 2 - 1 :]) if len(word) > 9 else ()
+        found = [word[1:], *halves] if word.isalpha() else [""]
+        return [*found, found[0].swapcase()]
     if item.kind == "url":
         text = text.partition("://")[2].partition("#")[0].rstrip("/").removeprefix("www.")
         return list({text, unquote(text), text.replace("/", "\\/"), text.replace("&", "&amp;")})
