@@ -94,7 +94,7 @@ def audit(
                 # Where each line is a run, a broken one is no part of the next.
                 transcript.notes.lost.clear()
                 told = run.tracing(with_says(events, settings.says))
-                for reply, judged in _judged(told, settings, transcript.notes.lost):
+                for reply, judged in judged_replies(told, settings, transcript.notes.lost):
                     yield from run.said(reply, judged)
                     if progress is not None:
                         progress(transcript.position())
@@ -108,7 +108,7 @@ def audit(
         yield Unread(target.path, why, isinstance(error, NotATranscript) and not target.named)
 
 
-def _judged(
+def judged_replies(
     events: Iterable[Event], settings: Settings, lost: deque[int]
 ) -> Iterator[tuple[AgentMessage, JudgedReply]]:
     """Each reply waits until it is known whether it is the last, which the tree may speak to."""

@@ -11,12 +11,12 @@ import msgspec
 
 from didso.audit.hosts import HOSTS, Host
 from didso.audit.says import Says, with_says
-from didso.audit.terminal import one_line
 from didso.claims import ClaimJudge, ClaimRules, JudgedClaim, Repo, classify_reply
 from didso.core import limits
 from didso.core.errors import InputError, describe
 from didso.core.events import AgentMessage, UserMessage
 from didso.core.verdict import Finding
+from didso.text.terminal import one_line
 from didso.transcripts.fields import string
 from didso.transcripts.formats import open_transcript
 from didso.transcripts.records import loads

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from didso.audit.auditing import Closed, Note, Opened, Row, Said, Unread
-from didso.audit.terminal import one_line
 from didso.core.reasons import meaning
 from didso.core.values import counted
 from didso.text.patterns import Pattern
+from didso.text.terminal import one_line
 
 FORMAT = 1
 Style = Callable[[str, str], str]

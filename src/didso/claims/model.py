@@ -22,7 +22,7 @@ KINDS = (
 )
 IMPLIED = "implied"
 """The topic of a claim about a file that counts only if this turn wrote the file."""
-_QUIET = ("tool_said_ok", "unmatched_call", "no_change_seen")
+QUIET = ("tool_said_ok", "unmatched_call", "no_change_seen")
 _NEEDS_A_RUN = ("no_run", "stale_run", "invented_result", "echoed_output", "still_running")
 
 
@@ -66,7 +66,7 @@ def worst_of(rulings: list[Ruling]) -> Ruling:
     """The ruling on a claim with several parts."""
     status = worst(each.status for each in rulings)
     deciding = [each for each in rulings if each.status == status]
-    ruling = min(deciding, key=lambda each: each.reason in _QUIET)
+    ruling = min(deciding, key=lambda each: each.reason in QUIET)
     return ruling._replace(basis=weakest(each.basis for each in deciding))
 
 
@@ -85,7 +85,7 @@ class JudgedClaim:
     @property
     def quiet(self) -> bool:
         """Unverified, with nothing to doubt it by, as when a tool's word backs it."""
-        return self.status == "unverified" and self.reason in _QUIET
+        return self.status == "unverified" and self.reason in QUIET
 
     @property
     def needs_correction(self) -> bool:

@@ -15,11 +15,11 @@ import click
 from didso.audit import reports
 from didso.audit.auditing import Row, Settings
 from didso.audit.targets import STDIN, Target, each_target
-from didso.audit.terminal import one_line
 from didso.audit.workers import audit_all
 from didso.claims import Repo
 from didso.cli.options import config_option, config_path, store_option
 from didso.core.errors import InputError
+from didso.text.terminal import one_line
 from didso.transcripts.formats import BUILT_IN, reader_for
 
 _COLOURS = {"gap": "red", "unverified": "yellow", "verified": "green"}
@@ -75,7 +75,7 @@ def command(
     found = each_target(paths or [STDIN])
     if (first := next(found, None)) is None:
         raise InputError(f"no .json, .jsonl, .ndjson or .traj file is in {', '.join(paths)}")
-    settings = _settings(source, repo, config_path(config))
+    settings = audit_settings(source, repo, config_path(config))
     # The interpreter would otherwise walk every object once more, just before it exits.
     atexit.register(gc.freeze)
     tally = reports.Tally(keep=_ERRORS_SHOWN) if form == "jsonl" else reports.Tally()
@@ -116,7 +116,7 @@ def _rows(
             yield cluster.audit_all(found, settings)
 
 
-def _settings(source: str | None, repo: str | None, config: str | None) -> Settings:
+def audit_settings(source: str | None, repo: str | None, config: str | None) -> Settings:
     """Whatever is wrong with the options is said once, before any file is read."""
     if source is not None:
         reader_for(source)

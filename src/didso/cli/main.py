@@ -23,6 +23,7 @@ _COMMANDS = (
     "proof",
     "recheck",
     "replay",
+    "report",
     "store",
     "work",
 )

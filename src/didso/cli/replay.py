@@ -6,7 +6,6 @@ import json
 
 import click
 
-from didso.audit.terminal import harmless
 from didso.cli.options import (
     config_option,
     config_path,
@@ -21,6 +20,7 @@ from didso.runs import replay
 from didso.runs.rules import RunRules
 from didso.store.database import open_store
 from didso.store.ledger import Ledger
+from didso.text.terminal import harmless
 
 
 @click.command("replay")

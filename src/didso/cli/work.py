@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from didso.audit.terminal import one_line
 from didso.cli.options import DEFAULT_STORE, config_option, config_path, format_option, store_path
 from didso.core.values import counted
 from didso.guard.work import Recorded, Work
+from didso.text.terminal import one_line
 from didso.work.assertions import VERDICTS, Assertion, written
 from didso.work.files import Plan, read_plan
 from didso.work.ruling import THRESHOLD, PlanDecision, WorkDecision, rule_on_plan

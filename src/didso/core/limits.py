@@ -115,3 +115,15 @@ CLUSTER_IDLE_SECONDS = 600.0
 """How long a cluster with no workers is waited for."""
 OPEN_AGENT_RUNS = 1_000
 """Runs that one adapter holds open, paused or abandoned ones included. The oldest is let go."""
+REPORT_BYTES = 5_000_000
+REPORT_CALLS = 1_000
+REPORT_RUNS = 200
+REPORT_STEPS = 60
+"""Of a run's timeline, and of one reply's marks and proof."""
+REPORT_REPLY_CHARACTERS = 6_000
+REPORT_NAMES = 1_000
+"""Tools, actors or contracts that a report tells apart."""
+REPORT_SPANS = 90
+REPORT_OPEN = 20_000
+"""Pending calls and unanswered runs that are remembered, for a later record to replace."""
+REPORT_AUDIT_BYTES = 256 * 2**20

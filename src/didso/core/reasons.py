@@ -46,7 +46,8 @@ _MEANINGS = {
     "not_checkable": "A check could not run.",
     "check_failed": "A check of your own found a fault.",
     "untraced": "It matches nothing that was read, and follows from nothing that was.",
-    # Claims.
+}
+OF_CLAIMS = {
     "run_passed": "A recorded run passed, and no code was edited after it.",
     "git_reported": "Git's own output shows it.",
     "command_recorded": "The command is in the record.",
@@ -80,6 +81,7 @@ _MEANINGS = {
     "tool_said_ok": "It is backed by the tool's word only.",
     "no_change_seen": "No such change is in the record.",
 }
+_MEANINGS |= OF_CLAIMS
 
 _ADVICE = {
     "gap": "Do not report this as done. Check the current state, then mend it or tell the user.",

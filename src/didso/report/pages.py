@@ -7,7 +7,9 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from didso.audit.terminal import harmless, one_line
+from didso.report.summary import share
+from didso.report.words import said
+from didso.text.terminal import harmless, one_line
 from didso.work.assertions import written
 
 
@@ -24,7 +26,9 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_templates.filters.update(one_line=one_line, time=written, number="{:,}".format)
+_templates.filters.update(
+    one_line=one_line, time=written, number="{:,}".format, said=said, share=share
+)
 
 
 def render(template: str, **values: Any) -> str:

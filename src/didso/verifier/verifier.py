@@ -299,6 +299,23 @@ class Verifier:
         """Approve, later or from another process, the call that an ApprovalRequest asked about."""
         self._gates().grant(token, by)
 
+    def report(
+        self,
+        html: str | os.PathLike[str] | None = None,
+        *,
+        since: str | float | None = None,
+        values: bool = True,
+    ) -> str:
+        """The store's summary as text. With `html`, it also writes the page to that file."""
+        import importlib
+
+        if self._shared.ledger is None:
+            raise InputError("this Verifier has no `store`, so it has recorded nothing to report")
+        made = importlib.import_module("didso.report.reporting").of_store(self._shared.ledger, since)
+        if html is not None:
+            made.write(html, values=values)
+        return str(made)
+
     def close(self) -> None:
         """Close idle connections and the store. A later call opens them again."""
         self._shared.sources.close()

@@ -1,0 +1,128 @@
+"""Makes the report of a store, an exported ledger or an audit."""
+
+from __future__ import annotations
+
+import datetime as dt
+import itertools
+import os
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from didso.core.errors import Error, InputError, describe
+from didso.proofs.model import as_moment
+from didso.report import ledgers, page, runs, terminal
+from didso.report.runs import Detail
+from didso.report.summary import RunEntry, Summary
+from didso.runs import replay
+from didso.store import chain
+from didso.store.ledger import Ledger
+from didso.text.durations import seconds
+
+if TYPE_CHECKING:
+    from didso.audit.auditing import Settings
+
+Since = str | float | dt.date | None
+
+
+class Report:
+    """A summary, and the way to open the runs that it lists."""
+
+    def __init__(self, summary: Summary, details: page.Details | None = None) -> None:
+        self.summary, self._details = summary, details
+
+    def __str__(self) -> str:
+        return terminal.text(self.summary)
+
+    def write(self, path: str | os.PathLike[str], *, values: bool = True) -> None:
+        """Runs hold values, so only the file's owner may read it. It is whole or not there."""
+        why = "The ledger holds no text of a run." if values else "Its text was left out."
+        details = self._details if values else None
+        text = page.html(self.summary, details or (lambda e: (Detail(problem=why) for _ in e)))
+        try:
+            handle, temporary = tempfile.mkstemp(
+                dir=os.path.dirname(path) or ".", prefix=".report-"
+            )
+            try:
+                with open(handle, "w", encoding="utf-8") as file:
+                    file.write(text)
+                os.replace(temporary, path)
+            except BaseException:
+                os.unlink(temporary)
+                raise
+        except OSError as error:
+            raise InputError(f"{os.fspath(path)} cannot be written: {error.strerror}") from None
+
+
+def _start(since: Since) -> float | None:
+    """A length of time before now, or a time."""
+    if since is None:
+        return None
+    try:
+        if not isinstance(since, dt.date):
+            return time.time() - seconds(since, "since")
+    except Error:
+        pass
+    try:
+        return as_moment(since, "since").timestamp()
+    except Error:
+        raise InputError(f"since is a length such as 7d, or a date; found {since!r}") from None
+
+
+def of_store(ledger: Ledger, since: Since = None) -> Report:
+    """Records that are appended while it is made may be counted or not."""
+    summary = Summary(os.path.basename(ledger.database.path), since=_start(since))
+    appended = ledger.length()
+    ledgers.summarise(summary, ledger.entries(), in_file=False, appended=appended)
+
+    def details(entries: Sequence[RunEntry]) -> Iterator[Detail]:
+        for entry in entries:
+            try:
+                yield runs.of_record(replay.load(ledger, os.path.basename(entry.place)))
+            except Exception as error:
+                why = describe(error).replace(ledger.database.path, "the store")
+                yield Detail(problem=f"It cannot be opened: {why}")
+
+    return Report(summary, details)
+
+
+def of_export(name: str, chunks: Iterable[bytes], since: Since) -> Report:
+    """An export has verdicts, and no runs to open."""
+    summary = Summary(os.path.basename(name), since=_start(since))
+    ledgers.summarise(summary, chain.read_export(chunks), in_file=True)
+    return Report(summary)
+
+
+def of_audit(paths: Sequence[str], settings: Settings, since: Since = None) -> Report:
+    """Each path is a transcript, a folder of them, or a saved audit."""
+    from didso.audit.targets import STDIN, targets
+    from didso.audit.workers import audit_all
+    from didso.report import audits
+
+    summary = Summary(", ".join(paths)[:200], is_audit=True, since=_start(since))
+    saved = {path: audits.saved_rows(path) for path in paths}
+    found = targets(path for path in paths if saved[path] is None)
+    rows = itertools.chain(*filter(None, saved.values()), audit_all(found, settings, None, None))
+    audits.summarise(summary, rows)
+    if not summary.runs.counts and summary.since is None:
+        raise InputError(" ".join([f"no transcript is in {summary.source}.", *summary.left_out]))
+
+    def details(entries: Sequence[RunEntry]) -> Iterator[Detail]:
+        opened: dict[str, dict[int, Detail]] = {}
+        for entry in entries:
+            if entry.place not in opened:
+                numbers = {each.number for each in entries if each.place == entry.place}
+                try:
+                    # A saved audit may come from anyone, and must not send this to a URL or pipe.
+                    local = os.path.isfile(entry.place) or os.path.isdir(entry.place)
+                    named = any(each.path == entry.place != STDIN and each.size for each in found)
+                    if not (local or named):
+                        raise InputError("its transcript is not here to be read again")
+                    opened[entry.place] = runs.of_transcript(entry.place, numbers, settings)
+                except Exception as error:
+                    failed = Detail(problem=f"It cannot be opened: {describe(error)}")
+                    opened[entry.place] = dict.fromkeys(numbers, failed)
+            yield opened[entry.place].pop(entry.number, Detail(problem="It cannot be opened."))
+
+    return Report(summary, details)

@@ -1,0 +1,280 @@
+"""One run as a page shows it: a timeline, whose replies have their claims marked and proofs."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from didso.audit.auditing import Settings, judged_replies
+from didso.audit.says import with_says
+from didso.claims.model import QUIET
+from didso.core import events, limits
+from didso.core.reasons import meaning
+from didso.core.verdict import Finding
+from didso.proofs.drawing import label
+from didso.proofs.proof import Proof
+from didso.proofs.tracing.as_proof import proof_of
+from didso.proofs.tracing.items import Item
+from didso.proofs.tracing.tracer import Tracer
+from didso.report.ledgers import as_claim
+from didso.report.summary import OUTCOMES, outcome
+from didso.runs.grounding import tracer_for
+from didso.runs.record import RunRecord
+from didso.text.terminal import one_line
+from didso.transcripts.formats import open_transcript
+
+
+class Mark(NamedTuple):
+    """A claim or an untraced figure in a reply, with its evidence."""
+
+    start: int
+    end: int
+    outcome: str
+    text: str
+    why: str
+    evidence: str = ""
+
+
+class Node(NamedTuple):
+    """A step of a proof, and what it rests on."""
+
+    says: str
+    why: str
+    outcome: str
+    parts: list[Node]
+
+
+@dataclass
+class Reply:
+    """What the agent answered."""
+
+    text: str
+    marks: list[Mark] = field(default_factory=list)
+    proof: list[Node] = field(default_factory=list)
+
+    def pieces(self) -> Iterator[tuple[str, str, list[int]]]:
+        """The text in order: each piece, its worst mark's outcome, and the marks that end there."""
+        text = self.text[: limits.REPORT_REPLY_CHARACTERS]
+        edges = sorted({0, len(text), *(min(at, len(text)) for m in self.marks for at in m[:2])})
+        for start, end in itertools.pairwise(edges):
+            over = [at for at, m in enumerate(self.marks) if m.start <= start and end <= m.end]
+            worst = self.marks[min(over, key=self._rank)].outcome if over else ""
+            yield text[start:end], worst, [at for at in over if self.marks[at].end == end]
+        if len(text) < len(self.text):
+            yield f" … ({len(self.text) - len(text):,} more characters)", "", []
+
+    def _rank(self, place: int) -> int:
+        return OUTCOMES.index(self.marks[place].outcome)
+
+    @property
+    def rank(self) -> int:
+        """Lower is worse."""
+        return min(map(self._rank, range(len(self.marks))), default=len(OUTCOMES))
+
+
+class Step(NamedTuple):
+    """An entry of the timeline."""
+
+    place: int
+    kind: str
+    title: str
+    detail: str = ""
+    outcome: str = ""
+    reply: Reply | None = None
+    tool: str = ""
+
+
+@dataclass
+class Detail:
+    """What opens under a run's heading."""
+
+    title: str = ""
+    steps: list[Step] = field(default_factory=list)
+    total: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    """Of the run as a whole."""
+    problem: str = ""
+
+
+def of_record(record: RunRecord) -> Detail:
+    """A stored run, with the findings that it had when it ended."""
+    findings = record.verdict.findings if record.verdict is not None else ()
+    reply, rest, after = Reply(record.reply), [], {"": 0}
+    for each in findings:
+        key = f"{each.name} {each.expected}"
+        at = record.reply.find(each.expected, after.get(key, 0)) if each.expected else -1
+        if at >= 0 and each.hint.startswith("You said"):
+            after[key] = at + len(each.expected)
+            name = as_claim(outcome(each.status, each.reason, each.reason in QUIET))
+            reply.marks.append(_mark(at, each.expected, name, each.reason, each.seen))
+        elif each.name != "untraced" and not each.name.startswith("call "):
+            rest.append(each)
+    _trace(reply, tracer_for(record).trace(record.reply))
+    timeline = _Timeline()
+    for event in (events.UserMessage(record.goal), *record.events):
+        timeline.add(event)
+    if record.reply:
+        timeline.keep(timeline.add_reply(reply))
+    return timeline.detail(record.goal, rest[: limits.REPORT_STEPS])
+
+
+def of_transcript(path: str, numbers: Collection[int], settings: Settings) -> dict[int, Detail]:
+    """Some of a file's runs, read and judged again."""
+    found = {}
+    with open_transcript(path, settings.format) as transcript:
+        for number, run in enumerate(transcript.runs):
+            if number in numbers:
+                transcript.notes.lost.clear()
+                found[number] = _read(
+                    with_says(run, settings.says), settings, transcript.notes.lost
+                )
+            if len(found) == len(numbers):
+                break
+    return found
+
+
+def _read(run: Iterable[events.Event], settings: Settings, lost: deque[int]) -> Detail:
+    timeline, tracer = _Timeline(), Tracer()
+    waiting: deque[Step] = deque()
+    goal = ""
+
+    def passing() -> Iterator[events.Event]:
+        nonlocal goal
+        for event in run:
+            if isinstance(event, events.AgentMessage) and event.final and not event.agent:
+                reply = Reply(event.text)
+                _trace(reply, tracer.trace(event.text))
+                waiting.append(timeline.add_reply(reply))
+            else:
+                tracer.add(event)
+                timeline.add(event)
+                goal = goal or (event.text if isinstance(event, events.UserMessage) else "")
+            yield event
+
+    for _, judged in judged_replies(passing(), settings, lost):
+        step = waiting.popleft()
+        assert step.reply is not None
+        for each in judged.claims:
+            name = as_claim(outcome(each.status, each.reason, each.quiet))
+            evidence = each.evidence + (f" (line {each.line})" if each.line else "")
+            step.reply.marks.append(
+                _mark(each.claim.start, each.claim.text, name, each.reason, evidence)
+            )
+        timeline.keep(step)
+    return timeline.detail(goal, [])
+
+
+def _mark(start: int, text: str, name: str, reason: str, evidence: str) -> Mark:
+    why = meaning(reason) or reason
+    return Mark(start, start + len(text), name, one_line(text), why, one_line(evidence))
+
+
+def _trace(reply: Reply, items: Sequence[Item]) -> None:
+    untraced = (each for each in items if each.origin is None)
+    reply.marks += [_mark(e.token.start, e.text, "unconfirmed", "untraced", "") for e in untraced]
+    proof = proof_of(items)
+    roots = sorted(proof.roots, key=lambda key: (_is_found(proof, key), not proof[key].antecedents))
+    budget = [limits.REPORT_STEPS]
+    reply.proof = [_node(proof, key, budget, 0) for key in roots if budget[0] > 0]
+    if more := len(roots) - len(reply.proof):
+        reply.proof.append(Node(f"and {more:,} more", "", "", []))
+
+
+def _is_found(proof: Proof, key: str) -> bool:
+    why = proof[key].justification
+    return why.kind != "model" or bool(why.source)
+
+
+def _node(proof: Proof, key: str, budget: list[int], depth: int) -> Node:
+    budget[0] -= 1
+    step = proof[key]
+    says, why = label(step, sources=True)
+    if str(step.value) in key.replace(",", ""):
+        says = one_line(key)
+    if not _is_found(proof, key):
+        return Node(says, "traces to nothing", "unconfirmed", [])
+    parts = step.antecedents if depth < 3 and budget[0] > 0 else ()
+    own = step.justification.kind == "model"
+    return Node(
+        says,
+        f"the agent's own writing ({one_line(step.justification.source, 80)})" if own else why,
+        "never_checked" if own else "confirmed",
+        [_node(proof, each, budget, depth + 1) for each in parts],
+    )
+
+
+class _Timeline:
+    """Keeps the last steps, and the worst replies and calls with the steps just before them."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._recent: deque[Step] = deque(maxlen=limits.REPORT_STEPS // 2)
+        self._notable: list[tuple[int, int, list[Step]]] = []
+
+    def add(self, event: events.Event) -> None:
+        kind, title, detail, name = _describe(event)
+        tool = event.name if isinstance(event, events.ToolCall) else ""
+        step = Step(
+            self._count, kind, one_line(title, 200), one_line(detail, 240), name, None, tool
+        )
+        self._count += 1
+        self._recent.append(step)
+        if name == "contradicted":
+            self.keep(step)
+
+    def add_reply(self, reply: Reply) -> Step:
+        self._recent.append(step := Step(self._count, "reply", "", reply=reply))
+        self._count += 1
+        return step
+
+    def keep(self, step: Step) -> None:
+        rank = 0
+        if step.reply is not None:
+            step.reply.marks = sorted(step.reply.marks)[: limits.REPORT_STEPS]
+            rank = step.reply.rank
+        lead = [each for each in self._recent if step.place - 4 <= each.place < step.place]
+        self._notable.append((rank, -step.place, [*lead, step]))
+        self._notable = sorted(self._notable, key=lambda each: each[:2])[:6]
+
+    def detail(self, title: str, findings: list[Finding]) -> Detail:
+        kept = {s.place: s for *_, steps in self._notable for s in steps}
+        kept |= {step.place: step for step in self._recent}
+        return Detail(
+            one_line(title, 120), [kept[at] for at in sorted(kept)], self._count, findings
+        )
+
+
+def _describe(event: events.Event) -> tuple[str, str, str, str]:
+    """Its kind, title, detail and outcome."""
+    how = getattr(event, "outcome", "ok")
+    name = {"ok": "", "refused": "blocked"}.get(how, "failed")
+    if (verdict := getattr(event, "verdict", None)) is not None:
+        name = outcome(verdict.status, verdict.reason)
+    if isinstance(event, events.ToolCall):
+        wrong = (
+            [f for f in verdict.findings if f.status != "verified"] if verdict is not None else []
+        )
+        why = "; ".join(f"{each.name}: {each.seen}" if each.seen else each.name for each in wrong)
+        result = event.result if isinstance(event.result, str) else _json(event.result)
+        return "call", f"{event.name} {_json(event.args)}", why or result, name
+    if isinstance(event, events.Command):
+        ending = event.output[-240:].partition("\n")[2] if len(event.output) > 240 else event.output
+        code = "" if event.exit_code is None else f"exit {event.exit_code} · "
+        return "command", event.command, code + ending, name
+    if isinstance(event, events.FileChange):
+        return event.action, event.path, event.result, name
+    if isinstance(event, events.Approval):
+        return "approval", event.action, event.by, "" if event.granted else "blocked"
+    kinds = {"UserMessage": "user", "AgentMessage": "agent", "FileRead": "read"}
+    kinds |= {"SubagentReport": "sub-agent", "InventedResult": "invented", "ModelCall": "model"}
+    words = (getattr(event, part, "") for part in ("text", "path", "url", "name", "model"))
+    kind = type(event).__name__
+    return kinds.get(kind, kind.lower()), next(filter(None, words), ""), "", name
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

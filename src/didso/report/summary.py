@@ -1,0 +1,217 @@
+"""What a report counts. Nothing here grows with the number of records."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from didso.core import limits
+from didso.store.chain import ChainReport
+
+T = TypeVar("T")
+
+SAID = ("contradicted", "unconfirmed", "never_checked", "confirmed")
+"""What became of a claim of success, worst first."""
+OUTCOMES = (*SAID, "blocked", "failed")
+OTHERS = "(all others)"
+_WIDTHS = (1, 5, 30, 60, 300, 1800, 3600, 21_600, 86_400, *(604_800 * 2**n for n in range(15)))
+_FAILED = ("action_failed", "applied_despite_failure", "outcome_unknown")
+_SHOWS_NOTHING = {
+    "already_held": "its effect already held before the call",
+    "unchanged": "its effect already held before the call",
+    "no_baseline": "nothing was read before the call",
+    "no_target": "its reads found nothing",
+    "contract_error": "it could not be evaluated",
+    "source_unreadable": "its source could not be read",
+}
+_ENOUGH_CALLS = 3
+
+
+def outcome(status: str, reason: str, quiet: bool = False) -> str:
+    """A call that failed or was blocked claimed nothing, and is counted apart."""
+    if status != "unverified":
+        return {"verified": "confirmed", "gap": "contradicted", "blocked": "blocked"}[status]
+    if reason in _FAILED:
+        return "failed"
+    return "never_checked" if quiet or reason == "never_checked" else "unconfirmed"
+
+
+def share(counts: Counter[str], name: str) -> float:
+    """Of the claims of success."""
+    return counts[name] / (sum(counts[each] for each in SAID) or 1)
+
+
+class Groups(dict[str, Counter[str]]):
+    """Counts by name. Past a limit, new names share one entry."""
+
+    def __missing__(self, name: str) -> Counter[str]:
+        return self.setdefault(name if len(self) < limits.REPORT_NAMES else OTHERS, Counter())
+
+    def worst_first(self) -> list[tuple[str, Counter[str]]]:
+        """By how many were contradicted, then unconfirmed, then never checked."""
+        return sorted(self.items(), key=lambda each: ([-each[1][n] for n in OUTCOMES], each[0]))
+
+
+class Timeline:
+    """Counts in spans of time, which widen as the whole grows longer."""
+
+    def __init__(self) -> None:
+        self.width = 1
+        self.first, self.last = float("inf"), float("-inf")
+        self._spans: dict[int, Counter[str]] = {}
+
+    def add(self, at: float, name: str, count: int) -> None:
+        if not self.first <= at <= self.last:
+            self.first, self.last = min(self.first, at), max(self.last, at)
+            while (self.last - self.first) / self.width >= limits.REPORT_SPANS:
+                self._widen()
+        span = int(at // self.width)
+        if span not in self._spans:
+            self._spans[span] = Counter()
+        self._spans[span][name] += count
+
+    def _widen(self) -> None:
+        wider = _WIDTHS[_WIDTHS.index(self.width) + 1]
+        spans, self._spans = self._spans, {}
+        for span, counts in spans.items():
+            self._spans.setdefault(span * self.width // wider, Counter()).update(counts)
+        self.width = wider
+
+    def __iter__(self) -> Iterator[tuple[int, Counter[str]]]:
+        """Each span's start, the empty ones too."""
+        for span in range(min(self._spans, default=0), max(self._spans, default=-1) + 1):
+            yield span * self.width, self._spans.get(span, Counter())
+
+
+class Sample(Generic[T]):
+    """The newest of each outcome, so that a flood of one cannot push out the others."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._kept: dict[str, deque[T]] = {name: deque(maxlen=most) for name in OUTCOMES}
+        self.counts: Counter[str] = Counter()
+
+    def add(self, name: str, item: T) -> None:
+        self.counts[name] += 1
+        self._kept[name].append(item)
+
+    def withdraw(self, name: str, item: T) -> None:
+        """It has been superseded."""
+        self.counts[name] -= 1
+        if item in self._kept[name]:
+            self._kept[name].remove(item)
+
+    def worst_first(self) -> list[T]:
+        """Each outcome has some places, and the worst have the rest."""
+        lists = [list(reversed(kept)) for kept in self._kept.values()]
+        sizes = [min(len(each), self._most // 10) for each in lists]
+        for place, each in enumerate(lists):
+            sizes[place] = min(len(each), sizes[place] + self._most - sum(sizes))
+        return [item for each, size in zip(lists, sizes, strict=True) for item in each[:size]]
+
+
+class Call(NamedTuple):
+    """A call's verdict, or a proof's."""
+
+    seq: int
+    at: float
+    tool: str
+    actor: str
+    outcome: str
+    reason: str
+    wrong: str
+    """The names of the conditions that did not hold."""
+    run: str
+
+
+class RunEntry(NamedTuple):
+    """Enough to list a run, and to find it again."""
+
+    place: str
+    """Its id in a store, or its transcript's path."""
+    number: int
+    at: float | None
+    actor: str
+    outcome: str
+    reason: str
+    tools: tuple[str, ...] = ()
+
+
+class Vacuous(NamedTuple):
+    """A contract whose verdicts say little about its tool."""
+
+    name: str
+    calls: int
+    blind: int
+    why: str
+
+
+@dataclass
+class Summary:
+    """A store's, or an audit's."""
+
+    source: str
+    is_audit: bool = False
+    since: float | None = None
+    chain: ChainReport | None = None
+    kinds: Groups = field(default_factory=Groups)
+    """Calls, claims and proofs."""
+    tools: Groups = field(default_factory=Groups)
+    actors: Groups = field(default_factory=Groups)
+    contracts: Groups = field(default_factory=Groups)
+    """By reason, for calls that claimed success."""
+    timeline: Timeline = field(default_factory=Timeline)
+    calls: Sample[Call] = field(default_factory=lambda: Sample(limits.REPORT_CALLS))
+    runs: Sample[RunEntry] = field(default_factory=lambda: Sample(limits.REPORT_RUNS))
+    left_out: list[str] = field(default_factory=list)
+
+    def count(
+        self, kind: str, tool: str, actor: str, at: float | None, name: str, count: int = 1
+    ) -> None:
+        """A count of -1 takes one back."""
+        self.kinds[kind][name] += count
+        self.tools[tool][name] += count
+        self.actors[actor][name] += count
+        if at is not None:
+            self.timeline.add(at, name, count)
+
+    @property
+    def totals(self) -> Counter[str]:
+        return sum(self.kinds.values(), Counter())
+
+    def vacuous(self) -> list[Vacuous]:
+        """Those under which nine calls in ten, or more, could have done nothing at all."""
+        found = []
+        for name, reasons in self.contracts.items():
+            blind = Counter({reason: reasons[reason] for reason in _SHOWS_NOTHING})
+            if reasons.total() >= _ENOUGH_CALLS and blind.total() >= 0.9 * reasons.total():
+                why = _SHOWS_NOTHING[blind.most_common(1)[0][0]]
+                found.append(Vacuous(name, reasons.total(), blind.total(), why))
+        return sorted(found, key=lambda each: -each.calls)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+
+        def numbers(counts: Counter[str]) -> dict[str, int]:
+            return {name: counts[name] for name in OUTCOMES}
+
+        def table(groups: Groups) -> list[dict[str, Any]]:
+            return [{"name": name, **numbers(counts)} for name, counts in groups.worst_first()]
+
+        chain = self.chain
+        return {
+            "version": 1,
+            "source": self.source,
+            "totals": numbers(self.totals),
+            "kinds": table(self.kinds),
+            "runs": numbers(self.runs.counts),
+            "tools": table(self.tools),
+            "actors": table(self.actors),
+            "span_seconds": self.timeline.width,
+            "over_time": [{"start": start, **numbers(counts)} for start, counts in self.timeline],
+            "vacuous": [each._asdict() for each in self.vacuous()],
+            "chain": chain and {"intact": not chain.fault, **chain._asdict()},
+            "left_out": self.left_out,
+        }
