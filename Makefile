@@ -33,6 +33,7 @@ bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.mcp_proxy
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.work
+	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.mcp_proxy
 	$(BIN)/python -m benchmarks.proofs
 

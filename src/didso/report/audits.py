@@ -43,7 +43,7 @@ def summarise(summary: Summary, rows: Iterable[Row]) -> None:
             continue
         elif isinstance(row, Said):
             judged = row.judged
-            tools.add(tool := f"reply: {judged.claim.kind}")
+            tools.add(tool := judged.claim.kind[:100])
             name = as_claim(outcome(judged.status, judged.reason, judged.quiet))
             summary.count("claims", tool, run.format, at, name)
         else:

@@ -24,6 +24,7 @@ from didso.report.ledgers import as_claim
 from didso.report.summary import OUTCOMES, outcome
 from didso.runs.grounding import tracer_for
 from didso.runs.record import RunRecord
+from didso.runs.requirements import ALWAYS
 from didso.text.terminal import one_line
 from didso.transcripts.formats import open_transcript
 
@@ -112,7 +113,7 @@ def of_record(record: RunRecord) -> Detail:
             name = as_claim(outcome(each.status, each.reason, each.reason in QUIET))
             reply.marks.append(_mark(at, each.expected, name, each.reason, each.seen))
         elif each.name != "untraced" and not each.name.startswith("call "):
-            rest.append(each)
+            rest += [each] * (each.status != "verified" or each.name not in ALWAYS)
     _trace(reply, tracer_for(record).trace(record.reply))
     timeline = _Timeline()
     for event in (events.UserMessage(record.goal), *record.events):
@@ -177,7 +178,9 @@ def _trace(reply: Reply, items: Sequence[Item]) -> None:
     untraced = (each for each in items if each.origin is None)
     reply.marks += [_mark(e.token.start, e.text, "unconfirmed", "untraced", "") for e in untraced]
     proof = proof_of(items)
-    roots = sorted(proof.roots, key=lambda key: (_is_found(proof, key), not proof[key].antecedents))
+    under = {key for root in proof.roots for key in proof[root].antecedents}
+    roots = [key for key in proof.roots if key not in under]
+    roots.sort(key=lambda key: (_is_found(proof, key), not proof[key].antecedents))
     budget = [limits.REPORT_STEPS]
     reply.proof = [_node(proof, key, budget, 0) for key in roots if budget[0] > 0]
     if more := len(roots) - len(reply.proof):

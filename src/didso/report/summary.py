@@ -51,7 +51,7 @@ class Groups(dict[str, Counter[str]]):
 
     def worst_first(self) -> list[tuple[str, Counter[str]]]:
         """By how many were contradicted, then unconfirmed, then never checked."""
-        return sorted(self.items(), key=lambda each: ([-each[1][n] for n in OUTCOMES], each[0]))
+        return sorted(self.items(), key=lambda e: ([-e[1][n] for n in SAID[:3]], e[1].total()))
 
 
 class Timeline:

@@ -126,7 +126,11 @@ def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise
     if premise.fields is None:
         found = _in_text(token, measure, needles, premise.text)
         if found and token.currency and premise.source == "instructions":
-            return None if _is_of_another_matter(token, premise, wording) else origin(*found)
+            if _is_of_another_matter(token, premise, wording):
+                return None
+            same = (each for each in premise.amounts if token.shows(each.token.value))
+            best = max(same, key=lambda each: len(each.stems & wording.stems), default=None)
+            return origin(found[0], best.sentence.strip() if best else found[1])
         return found and origin(*found)
     for field in premise.fields:
         if isinstance(field.value, str) and numeric(field.value) is None:
