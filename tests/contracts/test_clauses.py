@@ -340,3 +340,10 @@ def test_wide_text_needs_no_mark(here, encoding, word):
 def test_an_argument_called_result_is_not_mistaken_for_the_answer():
     with pytest.raises(didso.ContractError, match=r"args\.result"):
         didso.verified("file a contains {result}")(lambda result: "")
+
+
+def test_existence_may_be_said_with_the_path_first(here):
+    (here / "a b").write_text("it exists")
+    assert didso.check(["file a b exists", "file c does not exist", "file a b contains exists"])
+    assert didso.check("file c exists").status == "gap"
+    assert didso.check("file a b does not exist").status == "gap"

@@ -198,6 +198,8 @@ TABLES = [
     CSV,
     b"\xef\xbb\xbf" + CSV.replace("\n", "\r\n\r\n").encode(),
     CSV.encode("utf-16"),
+    "revenue,region,since\n,,date\n１２３４．５,**North**,45432\n300-,South,\n",
+    f"```csv\n{CSV}```\n",
     "Sales 2024;;\n Region ;Revenue;Since\nNorth;1.234,50;20.05.2024\nSouth;-300;02.01.2024\n",
     "sep=\t\nregion\trevenue\tsince\nNorth\t$1,234.50\t5/20/2024\nSouth\t-300\t1/2/2024\n",
     "| region | revenue | since |\n|---|---|---|\n| North | 1234.5 | May 20, 2024 |\n"

@@ -232,6 +232,7 @@ _FORMS: tuple[tuple[str, Callable[[Parts], Built]], ...] = (
         r" (?P<text>.+)",
         _file,
     ),
+    (r"file (?P<path>.+?) (?:exists|(?P<no>does not) exist)", _exists),
     (
         r"dir (?P<path>.+?) has (?:(?P<least>at least) |exactly )?(?P<count>\S+) files?"
         r"(?: matching (?P<pattern>.+))?",

@@ -7,6 +7,7 @@ import csv
 import datetime as dt
 import io
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -19,6 +20,8 @@ from didso.text.patterns import Pattern
 
 _DECIMAL_COMMA = Pattern(r"[^\d]{0,5}\d[\d. \xa0\u202f]*,(?:\d\d?|\d{4,})[^\d]{0,5}")
 _DECIMAL_POINT = Pattern(r"[^\d]{0,5}\d[\d,]*\.\d\d?[^\d]{0,5}")
+_WRAPPING = Pattern(r"\A(?:\s*(?:```|//|# ).*\n)+|^```\s*\Z")
+_MARKUP = Pattern(r"</?[a-z]{1,6}>|&nbsp;|\*\*|\x00|\x1b\[[\d;]*m")
 _GROUP = Pattern(r"(?<=\d)[ \xa0\u202f](?=\d{3}\b)")
 _NUMERIC_DATE = Pattern(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?: 0?0:00(?::00)?)?")
 
@@ -40,11 +43,12 @@ class Table:
         return self._places.get(quotes.flatten(column), [])
 
     def cells(self, row: Row, column: str) -> list[Any]:
-        """A row is its number from 1, its first cell, or some of its cells by column."""
+        """A row is its number from 1, a cell that labels it, or some of its cells by column."""
         if isinstance(row, int) and 0 < row <= len(self._rows):
             rows = [self._rows[row - 1]]
         elif isinstance(row, int | str):
-            rows = self._where((0,), [row])
+            labelled = (self._where((place,), [row]) for place in range(len(self.columns[:50])))
+            rows = next(filter(None, labelled), [])
         else:
             rows = self._where(tuple(self.places(name)[0] for name in row), [*row.values()])
         return [_at(each, place) for each in rows for place in self.places(column)]
@@ -62,11 +66,16 @@ def _at(row: Sequence[Any], place: int) -> Any:
 
 
 def _label(cell: Any) -> Any:
-    text = str(cell).strip()
-    if len(days := dates_meant(text)) == 1:
+    text = plain_cell(str(cell)).strip()
+    if not text.isdigit() and len(days := dates_meant(text)) == 1:
         return days.pop()
     number = numeric(text)
     return quotes.flatten(text) if number is None or text.startswith("0") else number
+
+
+def plain_cell(cell: str) -> str:
+    """Without markup, and with full-width characters as ordinary ones."""
+    return unicodedata.normalize("NFKC", _MARKUP.sub("", cell))
 
 
 def dates_meant(cell: str) -> set[dt.date]:
@@ -77,6 +86,8 @@ def dates_meant(cell: str) -> set[dt.date]:
     ) is not None:
         return {day}
     found = set()
+    if len(cell) == 5 and cell.isascii() and cell.isdigit():  # A spreadsheet's number of days.
+        found.add(dt.date(1899, 12, 30) + dt.timedelta(int(cell)))
     if match := _NUMERIC_DATE.fullmatch(cell):
         a, b, year = int(match[1]), int(match[3]), int(match[4])
         for month, number in ((b, a),) if match[2] == "." else ((a, b), (b, a)):
@@ -88,6 +99,8 @@ def dates_meant(cell: str) -> set[dt.date]:
 def as_figure(cell: str, decimal_comma: bool) -> str:
     """A cell's number with a decimal point, and no spaces or commas between its digits."""
     cell = _GROUP.sub("", cell.strip())
+    if cell.endswith("-"):  # As accounting programs write it.
+        cell = f"-{cell[:-1]}"
     if decimal_comma or _DECIMAL_COMMA.fullmatch(cell):
         return cell.replace(".", "").replace(",", ".")
     return cell.replace(",", "")
@@ -97,6 +110,7 @@ def read(name: str, given: str | list[Any] | dict[Any, Any]) -> Table:
     """The table in a text, or in data."""
     if not isinstance(given, str):
         return _from_data(name, given)
+    given = _WRAPPING.sub("", given)
     if not given.lstrip().startswith(("[", "{")):
         return _from_csv(name, given)
     try:
@@ -158,13 +172,16 @@ def _from_csv(name: str, text: str) -> Table:
     if not rows:
         raise InputError(f"{name} is empty")
     if delimiter == "|" and not any(row[0].strip() for row in rows):
-        rows = [row[1:] for row in rows]
+        rows = [row[1 : None if row[-1].strip() else -1] for row in rows]
     # A title above the header fills one cell.
     filled = (at for at, row in enumerate(rows[:20]) if sum(map(bool, map(str.strip, row))) > 1)
     start = next(filled, 0)
     if start and not rows[start - 1][0].strip():
         start -= 1  # A header whose corner is empty.
-    table = Table(rows[start], rows[start + 1 :])
+    body = rows[start + 1 :]
+    if body and not body[0][0].strip() and not any(map(str.isdigit, "".join(body[0]))):
+        body = body[1:]  # A row of units.
+    table = Table(rows[start], body)
     cells = [cell.strip() for row in rows[:1000] for cell in row]
     table.decimal_comma = any(map(_DECIMAL_COMMA.fullmatch, cells)) and not any(
         map(_DECIMAL_POINT.fullmatch, cells)

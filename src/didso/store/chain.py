@@ -51,17 +51,18 @@ def seal(seq: int, previous: str, fields: str) -> Entry:
 
 def read_export(chunks: Iterable[bytes]) -> Iterator[Entry]:
     """The entries of an exported ledger. A line that isn't one comes with no hash."""
-    for place, line in enumerate(_lines(chunks), 1):
+    for place, line in enumerate(lines(chunks), 1):
         if text := line.strip():
             match = _LINE.fullmatch(text)
             yield Entry(place, match[1], match[2]) if match else Entry(place, "", text)
 
 
-def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+def lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    """A file's lines, however it was saved."""
     rest = ""
     for piece in decode_stream(chunks):
-        *lines, rest = (rest + piece).split("\n")
-        yield from lines
+        *whole, rest = (rest + piece).split("\n")
+        yield from whole
         if len(rest) > 2 * limits.RECORD_BYTES:
             raise StoreError(f"a line is longer than any record ({limits.RECORD_BYTES:,} bytes)")
     yield rest
@@ -73,14 +74,24 @@ class ChainReport(NamedTuple):
     records: int
     head: str
     fault: str = ""
-    """edited, removed, inserted, reordered, cut or empty."""
+    """edited, removed, inserted, reordered, cut or empty; with checkpoints, rewritten too."""
     seq: int = 0
     message: str = ""
 
 
-def verify(entries: Iterable[Entry], *, in_file: bool, appended: int = 0) -> ChainReport:
-    """Check a chain in one pass. `appended` is how many records a store says it was given."""
-    count, head = 0, GENESIS
+def verify(
+    entries: Iterable[Entry],
+    *,
+    in_file: bool,
+    appended: int = 0,
+    signed: Iterable[tuple[int, str]] = (),
+) -> ChainReport:
+    """Check a chain in one pass. `appended` is how many records a store says it was given.
+
+    `signed` has the length and head of each checkpoint.
+    """
+    count, head, vouched = 0, GENESIS, 0
+    due = sorted(signed, reverse=True)
     rest = iter(entries)
     for entry in rest:
         record = entry.record()
@@ -97,6 +108,17 @@ def verify(entries: Iterable[Entry], *, in_file: bool, appended: int = 0) -> Cha
             fault, seq, words = _diagnose(entry, record, sealed, count + 1, rest)
             return ChainReport(count, head, fault, seq, words + f" (line {entry.place})" * in_file)
         count, head = count + 1, entry.hash
+        while due and due[-1][0] == count:
+            if due.pop()[1] != head:
+                words = (
+                    f"records {vouched + 1} to {count} are not those that a checkpoint signed: "
+                    "the chain was rewritten, or is another ledger's"
+                )
+                return ChainReport(vouched, "", "rewritten", vouched + 1, words)
+            vouched = count
+    if due:
+        words = f"it ends at record {count}, and a checkpoint signed {due[0][0]}: its tail was cut"
+        return ChainReport(count, head, "cut", count + 1, words)
     if appended > count:
         return ChainReport(count, head, "removed", count + 1, _removed(count + 1, appended))
     if not count:
@@ -123,6 +145,8 @@ def _diagnose(
             return "reordered", due, f"record {due} was reordered: record {seq} stands in its place"
         return "removed", due, _removed(due, seq - 1)
     following = next(later, None)
+    if following == due and record is None:
+        return "inserted", due, f"a line that is no record stands before record {due}"
     if following == due or (sealed and seq < due):
         return "inserted", seq, f"a record numbered {seq} was inserted where record {due} belongs"
     if (

@@ -45,7 +45,9 @@ def _cell(step: Belief, table: tables.Table) -> tuple[str, str] | None:
     for column in (why.column, *(why.row if isinstance(why.row, dict) else ())):
         if not table.places(column):
             hint = did_you_mean(column, table.columns)
-            return "wrong_cell", f"{why.source} has no column {column!r}{hint}"
+            # A header with holes may go on in the next row.
+            reason = "wrong_cell" if all(table.columns[1:]) else "not_checkable"
+            return reason, f"{why.source} has no column {column!r}{hint}"
     cells = table.cells(why.row, why.column)
     if not cells:
         return "wrong_cell", f"{why.source} has no row {show(why.row, 60)}"
@@ -64,6 +66,9 @@ def _holds(cell: Any, step: Belief, decimal_comma: bool) -> bool | None:
         if numeric(cell) is not None and numeric(value) is not None:
             return states(str(cell), value, unit).holds
         return agrees(value, cell, currency_of(unit) if scale_of(unit) == 1 else "")
+    if isinstance(value, str) and value == cell:
+        return True
+    cell = tables.plain_cell(cell)
     if isinstance(value, str) and quotes.flatten(value) == quotes.flatten(cell):
         return True
     if isinstance(value, str) and (day := dates.read_date(value)):
