@@ -7,6 +7,7 @@ import didso
 import didso.testing
 
 PUBLIC = """
+Attestation AttestationConsumer AttestationError RemoteVerifier verify_attestation
 ApprovalRequest BeliefBase Proof work_key
 ABSENT Blocked Claim ClaimKind ClaimRules Contract ContractError Error Finding Gap Operation
 Outcome Run Runner StoreError Unverified Verdict Verifier check command directory each_row file

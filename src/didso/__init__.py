@@ -23,12 +23,23 @@ if TYPE_CHECKING:
     from didso.contracts.ready import each_row, only_touches, row_count, stored
     from didso.core.comparisons import same
     from didso.core.decision import Decision
-    from didso.core.errors import Blocked, ContractError, Error, Gap, StoreError, Unverified
+    from didso.core.errors import (
+        AttestationError,
+        Blocked,
+        ContractError,
+        Error,
+        Gap,
+        StoreError,
+        Unverified,
+    )
     from didso.core.verdict import Finding, Verdict
     from didso.gates.approval import ApprovalRequest
     from didso.guard.work import Work
     from didso.proofs.base import BeliefBase
     from didso.proofs.proof import Proof
+    from didso.service.client import RemoteVerifier
+    from didso.service.consumer import AttestationConsumer
+    from didso.signing.attestations import Attestation, verify_attestation
     from didso.sources.source import ABSENT
     from didso.text.narration import is_narration
     from didso.verifier.operation import Operation
@@ -39,6 +50,9 @@ if TYPE_CHECKING:
 __all__ = [
     "ABSENT",
     "ApprovalRequest",
+    "Attestation",
+    "AttestationConsumer",
+    "AttestationError",
     "BeliefBase",
     "Blocked",
     "Claim",
@@ -53,6 +67,7 @@ __all__ = [
     "Operation",
     "Outcome",
     "Proof",
+    "RemoteVerifier",
     "Run",
     "Runner",
     "StoreError",
@@ -79,6 +94,7 @@ __all__ = [
     "same",
     "stored",
     "verified",
+    "verify_attestation",
     "work_key",
 ]
 
@@ -90,12 +106,15 @@ _HOMES = {
     "contracts.ready": "each_row only_touches row_count stored",
     "core.comparisons": "same",
     "core.decision": "Decision",
-    "core.errors": "Blocked ContractError Error Gap StoreError Unverified",
+    "core.errors": "AttestationError Blocked ContractError Error Gap StoreError Unverified",
     "core.verdict": "Finding Verdict",
     "guard.work": "Work",
     "gates.approval": "ApprovalRequest",
     "proofs.base": "BeliefBase",
     "proofs.proof": "Proof",
+    "service.client": "RemoteVerifier",
+    "service.consumer": "AttestationConsumer",
+    "signing.attestations": "Attestation verify_attestation",
     "sources.source": "ABSENT",
     "text.narration": "is_narration",
     "verifier.operation": "Operation",

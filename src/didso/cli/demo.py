@@ -7,19 +7,24 @@ import json
 import click
 
 from didso.cli.options import format_option
+from didso.core.errors import Error
 from didso.demo.scenes import SCRIPTED, play
 
 _STYLES = {"verified": "bold green", "gap": "bold red", "unverified": "bold yellow"}
 
 
 @click.command("demo")
-@click.argument("which", type=click.Choice(["work"]), required=False)
+@click.argument("which", type=click.Choice(["attest", "work"]), required=False)
 @format_option
 def command(which: str | None, form: str) -> None:
     """See the idea in a few seconds, on a real database and a real shell command.
 
     `didso demo work` guards a stale plan instead, and leaves its files in a new folder.
+    `didso demo attest` tries to cheat the verifier service.
     """
+    if which == "attest":
+        _attestations(form)
+        return
     if which:
         _stale_plan(form)
         return
@@ -65,3 +70,18 @@ def _stale_plan(form: str) -> None:
     click.echo(f"{ruled.message}\n\nOpen {folder / 'report.html'}, edit the files, and try:")
     click.echo(f"  didso work guard {folder / 'plan.json'} {store}")
     click.echo(f"  didso work history {ruled.decisions[0].work_key} {store}")
+
+
+def _attestations(form: str) -> None:
+    try:
+        from didso.demo import attest
+    except Error:
+        raise Error('this demo runs the service: pip install "didso[service]"') from None
+    steps = attest.play()
+    if form == "json":
+        shown = [step._asdict() for step in steps]
+        click.echo(json.dumps({"note": attest.STORY, "steps": shown}, indent=2))
+        return
+    click.echo(attest.STORY)
+    for number, step in enumerate(steps, 1):
+        click.echo(f"\n{number}. {step.tried}.\n   {step.outcome}")

@@ -17,6 +17,7 @@ _COMMANDS = (
     "demo",
     "exec",
     "hook",
+    "keys",
     "ledger",
     "lint",
     "mcp",
@@ -24,6 +25,7 @@ _COMMANDS = (
     "recheck",
     "replay",
     "report",
+    "serve",
     "store",
     "work",
 )

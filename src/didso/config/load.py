@@ -6,13 +6,13 @@ import os
 import re
 import stat
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from didso.config import runs, schema
+from didso.config import runs, schema, service
 from didso.config.environment import expand
 from didso.config.shapes import Problem, drop_faults
 from didso.config.tools import contract_of
@@ -73,6 +73,15 @@ class Config:
 
         return Policy([rule.given() for rule in self.file.policy], self.folder)
 
+    def learning(self, roots: Sequence[str]) -> dict[str, Any] | bool:
+        """A Verifier's `learn`. Unless the file names its folders, they are these."""
+        if self.file.learn is False:
+            return False
+        given = {} if self.file.learn is True else self.file.learn.given()
+        named = (os.path.expanduser(expand(each)) for each in given.get("folders", ()))
+        folders = [os.path.join(self.folder, each) for each in named]
+        return given | {"folders": folders if "folders" in given else list(roots)}
+
     def is_provided(self, name: str) -> bool:
         """Whether only a program can give this source."""
         return getattr(self.file.sources.get(name), "provided", False)
@@ -110,6 +119,7 @@ class Config:
             "claims": runs.claim_rules(self.file),
             "probes": self.probes,
             "policy": self.policy(),
+            **({} if self.file.learn is False else {"learn": self.learning(self.roots)}),
             **overrides,
             "profiles": self.file.profiles | dict(overrides.get("profiles") or {}),
             "requirements": self.file.requirements | dict(overrides.get("requirements") or {}),
@@ -163,6 +173,7 @@ def inspect(path: str | os.PathLike[str]) -> Config:
                 hint = did_you_mean(source, file.sources)
                 problems.append(Problem(place, f"there is no source {source!r}{hint}"))
     problems += runs.problems(file, config.folder)
+    problems += service.problems(file)
     return config
 
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from didso.core import limits
+
 FORMAT = 1
 
 Names = str | list[str]
@@ -166,6 +168,11 @@ class Tool(Section):
     at_most_once: bool = False
     reuse_result: bool = False
     lease: Duration | None = None
+    attest: Annotated[
+        bool | list[Literal["effect_present", "no_baseline", "already_held"]] | None,
+        Meta(description="The verdicts that the service signs. Default: effect_present."),
+    ] = None
+    audience: Annotated[str, Meta(description="Whom its attestations are for.")] | None = None
 
 
 class Runner(Section):
@@ -198,6 +205,40 @@ class Mcp(Section):
     read_only: Annotated[list[str], Meta(description="Tools that only read, unmarked.")] = []
 
 
+class Learn(Section):
+    """Keep samples of calls, with their values, for `didso mine`."""
+
+    tools: Annotated[list[str], Meta(description="Default: all.")] | None = None
+    tables: Annotated[list[str], Meta(description="Such as db.orders. Default: all.")] | None = None
+    folders: Annotated[list[str], Meta(description="Default: the root.")] | None = None
+
+
+class Actor(Section):
+    """A client of the service."""
+
+    token_sha256: Annotated[Names, Meta(description="From `didso keys token`.")]
+    contracts: Annotated[list[str], Meta(description="What it may begin; * is all.")] = []
+    accepts: Annotated[list[str], Meta(description="Audiences whose tokens it may spend.")] = []
+
+
+class Service(Section):
+    """For `didso serve`."""
+
+    actors: dict[str, Actor] = {}
+    keys: Annotated[str, Meta(description="The signing key's folder.")] = ".didso/keys"
+    audience: str = "didso"
+    attestation_lifetime: Duration = limits.ATTESTATION_SECONDS
+    operation_lifetime: Duration = limits.SERVICE_OPERATION_SECONDS
+    checkpoints: Annotated[str, Meta(description="A file.")] = ".didso/checkpoints.jws"
+    checkpoint_every: Duration = limits.CHECKPOINT_SECONDS
+    max_body_bytes: Positive = limits.SERVICE_BODY_BYTES
+    max_open: Annotated[Positive, Meta(description="For each actor.")] = (
+        limits.SERVICE_OPEN_OPERATIONS
+    )
+    max_rate: Annotated[Positive, Meta(description="Requests a second.")] = limits.SERVICE_RATE
+    threads: Annotated[Positive, Meta(description="Reads at once.")] = limits.IDLE_CONNECTIONS
+
+
 class File(Section):
     """A didso contract file."""
 
@@ -216,6 +257,8 @@ class File(Section):
     approver: Literal["terminal"] | None = None
     root: Annotated[Names, Meta(description="Where a remote caller's paths must stay.")] = []
     mcp: Mcp | None = None
+    learn: bool | Learn = False
+    service: Service | None = None
 
 
 def json_schema() -> dict[str, Any]:

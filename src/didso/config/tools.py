@@ -47,7 +47,7 @@ _ON_A_PATH: dict[str, Callable[..., Read]] = {
 
 def contract_of(name: str, tool: schema.Tool, folder: str) -> Contract:
     """Paths that the table writes out are under `folder`."""
-    settings = tool.given()
+    settings = {k: v for k, v in tool.given().items() if k not in ("attest", "audience")}
     for read, given in settings.get("reads", {}).items():
         try:
             settings["reads"][read] = _read(given, folder)

@@ -24,6 +24,17 @@ class StoreError(Error):
     """The store cannot be opened or written."""
 
 
+class AttestationError(Error):
+    """An attestation that is refused. `reason` is one word for why."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.args[1]} ({self.reason})"
+
+
 class NotVerified(Error):
     """A verdict that enforce mode does not let pass, with the tool's result."""
 

@@ -105,6 +105,23 @@ MCP_PARTING_SECONDS = 10.0
 MCP_PAUSED_CALLS = 1_000
 """Calls that wait for a client's input, or run on as tasks."""
 MCP_INPUT_SECONDS = 900.0
+SERVICE_BODY_BYTES = 2**20
+SERVICE_BODY_SECONDS = 10.0
+SERVICE_OPEN_OPERATIONS = 1_000
+"""Of one actor, on all instances."""
+SERVICE_RATE = 1_000
+"""Requests a second from one actor to one instance."""
+SERVICE_OPERATION_SECONDS = 900.0
+SERVICE_DRAIN_SECONDS = 75
+SERVICE_ANSWER_SECONDS = 90.0
+"""How long a client waits for an answer."""
+ATTESTATION_SECONDS = 300.0
+ATTESTATION_LONGEST_SECONDS = 86_400.0
+ATTESTED_CHANGES_TRIED = 64
+"""Of more changes than this, an attestation uses up all, not just those that its effect needs."""
+CHECKPOINT_SECONDS = 60.0
+TOKEN_CHARACTERS = 16_384
+KEY_FILE_BYTES = 2**20
 OTLP_HELD_CHARACTERS = 256 * 2**20
 """Text of spans that is kept to put traces together. Past it, the oldest traces are closed."""
 OTLP_DEPTH = 200
@@ -115,6 +132,23 @@ CLUSTER_IDLE_SECONDS = 600.0
 """How long a cluster with no workers is waited for."""
 OPEN_AGENT_RUNS = 1_000
 """Runs that one adapter holds open, paused or abandoned ones included. The oldest is let go."""
+LEARN_ROWS = 100_000
+"""Of all of one database's tables, which are read whole around each call that is learned from."""
+LEARN_BYTES = 64 * 2**20
+LEARN_FILES = 10_000
+LEARN_FILE_BYTES = 256 * 2**10
+"""Of a longer file, learning sees only that it changed."""
+LEARN_PATH_CHARACTERS = 1_000
+LEARN_CHANGED_ROWS = 1_000
+SAMPLES = 200
+"""Of one tool. With that many, its calls are no longer watched."""
+SAMPLE_BYTES = 4 * 2**20
+MINING_LEAST_CALLS = 5
+MINING_MUTATED_CALLS = 10
+DRIFT_TOOLS = 1_000
+DRIFT_MEASURES = 500
+"""Of one tool."""
+DRIFT_BASELINE_BYTES = 128 * 2**20
 REPORT_BYTES = 5_000_000
 REPORT_CALLS = 1_000
 REPORT_RUNS = 200

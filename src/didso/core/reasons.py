@@ -27,6 +27,9 @@ _MEANINGS = {
     "in_flight": "The work is being done by another call.",
     "conflicting_evidence": "The evidence on whether the work is done is unclear.",
     "effect_present": "The promised effect is there, and was not there before.",
+    # The service.
+    "service_unreachable": "The verifier service gave no answer.",
+    "service_refused": "The verifier service refused the request.",
     # Runs.
     "complete": "Every requirement is met, and all that was checked holds.",
     "incomplete": "Something that the run requires is missing.",

@@ -94,8 +94,10 @@ def exists(ledger: Ledger) -> bool:
 
 
 def records(ledger: Ledger) -> Iterator[dict[str, Any]]:
-    """The ledger's records of work evidence. This searches the whole ledger."""
-    for entry in ledger.entries(holding=f'"kind":"{KIND}"'):
+    """The ledger's records of work evidence, from its last purge on. This searches all of it."""
+    purges = ledger.entries(holding='"action":"purge"')
+    since = [each.place - 1 for each in purges if (each.record() or {}).get("kind") == KIND]
+    for entry in ledger.entries(max(since, default=None), holding=f'"kind":"{KIND}"'):
         if (record := entry.record()) and record.get("kind") == KIND:
             yield record
 

@@ -25,6 +25,7 @@ from didso.verifier.settling import settle, with_reads
 from didso.verifier.shared import Shared, log
 
 if TYPE_CHECKING:
+    from didso.verifier.learning import Lesson
     from didso.verifier.passage import Passage
     from didso.verifier.run import Run
 
@@ -53,6 +54,17 @@ class Operation:
 
     _adapted = False
     """An adapter began it, around a tool that may have been wrapped as well."""
+
+    _remote = False
+    """A service judges and records it."""
+
+    _folder: str | None = None
+    """What relative paths are under, if not the working folder."""
+
+    _lesson: Lesson | None = None
+
+    attestation: str | None = None
+    """The service's signed word on this call, if it gave one."""
 
     def __init__(
         self,
@@ -113,6 +125,12 @@ class Operation:
         op._adapted = False  # A tool that calls itself makes calls of its own.
         return True
 
+    def _instead(self) -> Any:
+        """What a refused call's caller gets: the first call's result, a correction, or Blocked."""
+        if self._first_result:
+            return self._first_result[0]
+        return modes.answer(self._shared.mode, self.verdict, None)
+
     def _enforced(self, verdict: Verdict) -> Verdict:
         if self._shared.mode == "enforce":
             modes.enforce(verdict, self.result)
@@ -137,7 +155,7 @@ class Operation:
                 yield from passage.before_reading(self)
             if contract is not None and not self._errors and not (passage and passage.stopped):
                 given = copy_as_given(bound.values) if "the check" in contract.reads else None
-                self._reader = Reader(contract, shared.sources, self._args, given)
+                self._reader = Reader(contract, shared.sources, self._args, given, self._folder)
             if baseline and self._reader is not None:
                 if outer := enclosing.get():
                     self._within = tuple(op._began for op in outer if op._shared is shared)
@@ -145,6 +163,9 @@ class Operation:
                 yield from self._reader.read_before()
             if passage is not None and not self._errors and not self._is_blind():
                 yield from passage.after_reading(self)
+            if shared.learner and baseline and not (passage and passage.stopped):
+                around = (op._lesson for op in enclosing.get())
+                self._lesson = yield from shared.learner.begin(self.tool, around)
         except Exception as error:
             self._own_failure(error)
         except BaseException as error:
@@ -199,6 +220,9 @@ class Operation:
                         shared.overlaps.others(self._began, self._within) if self._began else ()
                     ),
                 )
+            if shared.learner and self._lesson:
+                call = (self.id, self.tool, self._args, self.result, self._failed())
+                yield from shared.learner.end(self._lesson, *call)
         except Exception as error:
             self._own_failure(error)
         except BaseException as error:
@@ -225,6 +249,12 @@ class Operation:
             failure = f"the block around it ended in {type(self._undone_by).__name__}"
         return Case(self.tool, self._args, self.result, failure, errors=errors)
 
+    def _failed(self) -> bool:
+        if self._contract is not None:
+            return self._ending() != "succeeded"
+        raised = self._error is not None or self._undone_by is not None
+        return raised or bool(reported_failure(self.result))
+
     def _own_failure(self, error: Exception) -> None:
         log.error("didso failed while checking %s", self.tool, exc_info=error)
         self._errors += (("didso", describe(error)),)
@@ -247,6 +277,8 @@ class Operation:
         shared = self._shared
         if self._began and self._reader is not None:
             shared.overlaps.leave(self._began, self._reader)
+        if shared.learner and self._lesson:
+            shared.learner.leave(self._lesson)
         if (passage := self._passage) is not None:
             verdict = replace(verdict, findings=(*verdict.findings, *passage.warnings()))
             if passage.once is not None:
@@ -257,7 +289,7 @@ class Operation:
                 verdict = yield Write(lambda: self._settle(verdict, waited))
             elif shared.ledger is not None:
                 yield Write(lambda: self._record(verdict, waited))
-            if shared.ledger is None and verdict.reason == "pending":
+            if shared.ledger is None and verdict.reason == "pending" and not self._remote:
                 verdict = _unrecorded(verdict, "with no store, it can never be checked again")
         except Exception as error:
             log.error("could not record %s: %s", verdict, describe(error))

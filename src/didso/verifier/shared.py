@@ -16,6 +16,7 @@ from didso.verifier.overlap import Overlaps
 if TYPE_CHECKING:
     from didso.store.ledger import Ledger
     from didso.verifier.gatekeeper import Gatekeeper
+    from didso.verifier.learning import Learner
 
 Mode = Literal["monitor", "enforce", "correct"]
 MODES = ("monitor", "enforce", "correct")
@@ -41,6 +42,7 @@ class Shared:
     clock: Clock
     overlaps: Overlaps = field(default_factory=Overlaps)
     gates: Gatekeeper | None = None
+    learner: Learner | None = None
     rechecks: bool = False
     """Some contract may leave a call pending, so records say where each call read."""
 

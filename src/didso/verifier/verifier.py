@@ -54,6 +54,11 @@ class Outcome:
         """`pending` while a generator, an awaitable or a `deferred` block has yet to end."""
         return self._operation.verdict
 
+    @property
+    def attestation(self) -> str | None:
+        """The service's signed word on the call, if it gave one."""
+        return self._operation.attestation
+
     def __repr__(self) -> str:
         return f"<Outcome {self.verdict}>"
 
@@ -78,6 +83,7 @@ class Verifier:
         claims: ClaimRules | None = None,
         policy: Sequence[Mapping[str, Any]] | None = None,
         approver: Callable[[ApprovalRequest], Any] | Literal["terminal"] | None = None,
+        learn: bool | Mapping[str, Any] = False,
     ) -> None:
         if mode not in MODES:
             raise ContractError(f"there is no mode {mode!r}{did_you_mean(str(mode), MODES)}")
@@ -100,6 +106,10 @@ class Verifier:
             self._run_rules = RunRules(profiles, requirements, claims)
         keyed = any(each._guards.work_key for each in self._contracts.values())
         self._shared.ledger = None if store is None else _open_ledger(store, create=not keyed)
+        if learn is not False:
+            from didso.verifier.learning import Learner
+
+            self._shared.learner = Learner(self._shared, learn)
         if policy is not None or approver is not None:
             from didso.verifier.gatekeeper import Gatekeeper
 
@@ -138,7 +148,7 @@ class Verifier:
         if isinstance(function, staticmethod | classmethod):
             return type(tool)(self.wrap(tool.__func__, contract, name=name))  # type: ignore[no-any-return]
         adapter = frameworks.adapter_of(tool)
-        name = name or frameworks.name_of(tool, self._contracts)
+        name = name or frameworks.name_of(tool, self.contracts)
         found = self._contract_for(name, contract)
         if found is not None:
             names = adapter._parameters(tool) if adapter else Signature(tool).names
@@ -150,7 +160,7 @@ class Verifier:
         last.own_cell()
         if adapter is not None:
             return adapter._wrap(tool, self, name, found)  # type: ignore[no-any-return]
-        new = functools.partial(Operation, self._shared, name, found)
+        new = functools.partial(self._new_operation, name, found)
         return wrappers.wrap(tool, Signature(tool), new)  # type: ignore[no-any-return]
 
     def verified(
@@ -174,8 +184,9 @@ class Verifier:
         """Wrap a whole set by name. A contract that names no tool raises."""
         keyed = isinstance(tools, Mapping)
         wanted = self._contracts if contracts is None else contracts
+        offered = self.contracts if contracts is None else contracts
         named = list(
-            tools.items() if keyed else ((frameworks.name_of(t, wanted), t) for t in tools)
+            tools.items() if keyed else ((frameworks.name_of(t, offered), t) for t in tools)
         )
         known = [name for name, _ in named]
         for name in wanted:
@@ -311,7 +322,9 @@ class Verifier:
 
         if self._shared.ledger is None:
             raise InputError("this Verifier has no `store`, so it has recorded nothing to report")
-        made = importlib.import_module("didso.report.reporting").of_store(self._shared.ledger, since)
+        made = importlib.import_module("didso.report.reporting").of_store(
+            self._shared.ledger, since
+        )
         if html is not None:
             made.write(html, values=values)
         return str(made)
@@ -335,7 +348,10 @@ class Verifier:
             raise InputError(
                 f"{name}: expected the arguments as a dict, found {type(args).__name__}"
             )
-        return Operation(self._shared, name, self._contract_for(name, contract), *who)
+        return self._new_operation(name, self._contract_for(name, contract), *who)
+
+    def _new_operation(self, name: str, contract: Contract | None, *who: str | None) -> Operation:
+        return Operation(self._shared, name, contract, *who)
 
     def _contract_for(self, name: str, given: Promise | None) -> Contract | None:
         if given is None:

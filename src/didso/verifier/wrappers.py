@@ -19,13 +19,6 @@ Act = Callable[[], Any]
 _FINISHED = frozenset({dict, str, bool, int, list, type(None)})
 
 
-def _instead(op: Operation) -> Any:
-    """What the caller of a refused call gets: the first call's result, a correction, or Blocked."""
-    return (
-        op._first_result[0] if op._first_result else modes.answer(op._shared.mode, op.verdict, None)
-    )
-
-
 async def _may_run(op: Operation, bound: Bound) -> bool:
     try:
         await steps.arun(op._begin(bound))
@@ -52,8 +45,8 @@ def run_call(op: Operation, bound: Bound, act: Act) -> Any:
         steps.run(op._begin(bound))
     except Blocked:
         pass
-    if op.verdict.status == "blocked":
-        return _instead(op)
+    if op._open.locked():  # It has ended before it could act.
+        return op._instead()
     try:
         result = _inside(op, act)
     except BaseException as error:
@@ -141,7 +134,7 @@ def _future_done(op: Operation, future: Any) -> None:
 async def arun_call(op: Operation, bound: Bound, act: Act) -> Any:
     """An async function."""
     if not await _may_run(op, bound):
-        return _instead(op)
+        return op._instead()
     return await _awaited(op, act)
 
 
@@ -202,7 +195,7 @@ def _stream(start: Callable[..., tuple[Operation, Bound | None, Act]]) -> Callab
     async def stream(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         op, bound, act = start(args, kwargs)
         if bound is not None and not await _may_run(op, bound):
-            yield _instead(op)
+            yield op._instead()
             return
         item, op._streamed = None, True
         try:

@@ -1,0 +1,184 @@
+"""`didso.AttestationConsumer`: releases a success on a valid attestation, once."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from didso.core.conditions import Scope, State, ask
+from didso.core.errors import AttestationError, InputError
+from didso.core.wire import as_json
+from didso.service import messages
+from didso.service.client import RemoteVerifier
+from didso.service.connection import NoAnswer
+from didso.signing.attestations import AUDIENCE, Attestation, Key, verify_attestation
+from didso.signing.public import public_keys
+from didso.sources import steps
+from didso.sources.steps import Steps, Write
+from didso.store import attested, served
+from didso.store.codec import unpack
+from didso.store.database import open_store
+from didso.store.ledger import Ledger
+from didso.verifier import handover
+
+if TYPE_CHECKING:
+    from didso.verifier.verifier import Verifier
+
+
+class AttestationConsumer:
+    """Keeps the spent ones in `store`, or else in the store of `verifier`, local or remote."""
+
+    def __init__(
+        self,
+        key: Key,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        audience: str = AUDIENCE,
+        verifier: Verifier | None = None,
+    ) -> None:
+        public_keys(key)
+        self._key, self._audience, self._verifier = key, audience, verifier
+        self._own = None if store is None else Ledger(open_store(store, create=True))
+        self._ledger = self._own or (verifier._shared.ledger if verifier else None)
+        if isinstance(verifier, RemoteVerifier):
+            if store is not None:
+                raise InputError("a RemoteVerifier spends in the service's store; give no `store`")
+        elif self._ledger is None:
+            raise InputError("spent attestations are kept in a store: give `store` or `verifier`")
+        else:
+            with self._ledger.database.transaction() as connection:
+                for statement in attested.SCHEMA:
+                    connection.execute(statement)
+
+    def accept(
+        self,
+        token: str | None,
+        *,
+        contract: str,
+        args: Mapping[str, Any],
+        actor: str | None = None,
+        operation: str | None = None,
+        version: str | int | None = None,
+        reverify: bool = False,
+    ) -> Attestation:
+        """Check a token and spend it, or raise AttestationError. A refused one is not spent."""
+        return steps.run(self._accept(token, contract, args, actor, operation, version, reverify))
+
+    async def aaccept(
+        self,
+        token: str | None,
+        *,
+        contract: str,
+        args: Mapping[str, Any],
+        actor: str | None = None,
+        operation: str | None = None,
+        version: str | int | None = None,
+        reverify: bool = False,
+    ) -> Attestation:
+        """`accept`, without blocking the event loop."""
+        given = token, contract, args, actor, operation, version, reverify
+        return await steps.arun(self._accept(*given))
+
+    def close(self) -> None:
+        if self._own is not None:
+            self._own.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _accept(
+        self,
+        token: str | None,
+        contract: str,
+        args: Mapping[str, Any],
+        actor: str | None,
+        operation: str | None,
+        version: str | int | None,
+        reverify: bool,
+    ) -> Steps[Attestation]:
+        if not isinstance(contract, str) or args is None:
+            raise InputError("say which `contract` and `args` the attestation must be for")
+        if reverify and self._verifier is None:
+            raise InputError("`reverify` needs a consumer that was given a `verifier`")
+        found = verify_attestation(
+            token,
+            self._key,
+            audience=self._audience,
+            contract=contract,
+            args=args,
+            actor=actor,
+            operation=operation,
+            version=version,
+        )
+        if not isinstance(self._verifier, RemoteVerifier):
+            assert self._ledger is not None
+            yield from spend(self._ledger, found, self._verifier if reverify else None)
+            return found
+        asked = messages.Accept(str(token), contract, as_json(args), found.audience)
+        asked.reverify = reverify
+        try:
+            yield from self._verifier._connection.ask("/v1/attestations/accept", asked, dict)
+        except NoAnswer as error:
+            raise AttestationError("service_unreachable", str(error)) from None
+        except messages.Refusal as refusal:
+            reason = refusal.body.error if refusal.status in (409, 422) else "service_refused"
+            raise AttestationError(reason, refusal.body.message) from None
+        return found
+
+
+def spend(ledger: Ledger, found: Attestation, reverify_by: Verifier | None) -> Steps[None]:
+    """Spend an attestation that has been checked."""
+    replayed = AttestationError("replayed", "it has been spent already")
+    if reverify_by is not None:
+        if (yield Write(lambda: attested.is_spent(ledger, found.operation))):
+            raise replayed
+        yield from _reverify(reverify_by, found)
+
+    def once() -> None:
+        with ledger.database.transaction(durable=True):
+            # By the store's clock, which is the one that a purge goes by.
+            if (now := ledger.database.now()) >= found.expires_at:
+                raise AttestationError("expired", "its time is over")
+            if not attested.spend(ledger, found.operation, found.expires_at):
+                raise replayed
+            fields = {"operation": found.operation, "tool": found.contract}
+            reverified = reverify_by is not None
+            ledger.append(
+                "spend", now, {**fields, "audience": found.audience, "reverified": reverified}
+            )
+
+    yield Write(once)
+
+
+def _reverify(verifier: Verifier, found: Attestation) -> Steps[None]:
+    """Whether the effect and the invariants hold now, against the same before-state."""
+    ledger, contract = verifier._shared.ledger, verifier.contracts.get(found.contract)
+
+    def look() -> served.Served | None:
+        if ledger is None or not ledger.database.has_table(served.TABLE):
+            return None
+        return served.find(ledger, found.operation)
+
+    row = yield Write(look)
+    if row is None or not row.body:
+        raise AttestationError("not_reverified", "its operation is not in the verifier's store")
+    state = json.loads(row.body)
+    if contract is None or handover.fingerprint(contract) != state["contract"]:
+        raise AttestationError("not_reverified", "its contract has changed, or is not known here")
+    reader = handover.reader_of(contract, verifier._shared.sources, state)
+    result = unpack(state.get("result"))
+    after = yield from reader.read_after(result)
+    args, before = unpack(state["args"]), State(reader.before)
+    scope = Scope(before, State(after), args, result, contract.creates, contract.ignore)
+    if reader.errors or any(seen.state == "unreadable" for seen in after.values()):
+        raise AttestationError("not_reverified", "the system could not be read")
+    answers = [ask(each.test, scope).holds for each in (*contract.effect, *contract.invariants)]
+    if False in answers:
+        raise AttestationError("no_longer_holds", "the effect is not there now")
+    if None in answers:
+        raise AttestationError("not_reverified", "the contract could not be evaluated now")

@@ -1,0 +1,62 @@
+"""Sources as the service needs them: blind to its secrets, and alike in every instance."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from didso.core.reads import Request
+from didso.sources import files
+from didso.sources.registry import Sources
+from didso.sources.session import Session, qualified
+from didso.sources.source import Unreadable
+from didso.sources.sqlite import Sqlite, SqliteSession
+from didso.sources.statements import Table
+
+
+def adapt(sources: Sources, private: Iterable[str]) -> None:
+    """`private` are the files and folders that no caller's path may lead to."""
+    sources._built_in["Files"] = _Files(private)
+    for name, source in sources.named.items():
+        if isinstance(source, Sqlite):
+            sources.named[name] = _Sqlite(source._path, source.caps)
+
+
+def _steady(value: tuple[Any, ...]) -> int:
+    """Python's `hash` differs between processes, and another may read the after-state."""
+    return int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=8).digest())
+
+
+class _Files(files.Files):
+    def __init__(self, private: Iterable[str]) -> None:
+        self._private = tuple(os.path.join(os.path.realpath(each), "") for each in private)
+
+    def read(self, request: Request, before: bool) -> Any:
+        path = files.located(request)
+        # "Does it contain this text?" would give a key away, a letter at a time.
+        if os.path.join(os.path.realpath(path), "").startswith(self._private):
+            raise Unreadable("the path is one of the service's own files")
+        data = super().read(request, before)
+        if request.read.options.get("ask") == "count" and os.path.isdir(path):
+            entries = files._entries(path, request)
+            data["stamp"] = sum(
+                _steady((name, *files.stamp(it.stat()))) for name, it in entries if it.is_file()
+            )
+        return data
+
+
+class _Session(SqliteSession):
+    def digests(self, table: Table, columns: list[str], limit: int) -> dict[Any, int] | list[int]:
+        shown = qualified(dict.fromkeys((*table.key, *columns)))
+        rows = self.all(f"SELECT {shown} FROM {table.sql} t LIMIT {limit}")
+        if table.key:
+            return {row[: len(table.key)]: _steady(row) for row in rows}
+        return list(map(_steady, rows))
+
+
+class _Sqlite(Sqlite):
+    def _watch(self, session: Session, request: Request) -> tuple[Any, tuple[str, ...]]:
+        assert isinstance(session, SqliteSession)
+        return super()._watch(_Session(session.connection), request)

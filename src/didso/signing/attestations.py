@@ -1,0 +1,106 @@
+"""Attestations: the service's signed word that one operation's effect was seen."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from didso.core.errors import AttestationError, InputError
+from didso.core.wire import as_json
+from didso.signing import envelope
+from didso.signing.public import public_keys
+
+KIND = "didso-attestation+jwt"
+AUDIENCE = "didso"
+Key = str | bytes | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Attestation:
+    """What a valid token says."""
+
+    operation: str
+    contract: str
+    version: str
+    actor: str
+    audience: str
+    reason: str
+    basis: str
+    args_hash: str
+    ledger: str
+    record: int
+    record_hash: str
+    issued_at: int
+    expires_at: int
+
+
+_CLAIMS = {
+    "operation": "jti",
+    "actor": "sub",
+    "audience": "aud",
+    "issued_at": "iat",
+    "expires_at": "exp",
+}
+
+
+def claims_of(attestation: Attestation) -> dict[str, Any]:
+    """Its fields, under JWT's names where it has any."""
+    return {_CLAIMS.get(name, name): value for name, value in vars(attestation).items()}
+
+
+def hash_arguments(operation: str, args: Mapping[str, Any]) -> str:
+    """SHA-256 over the operation's id and the arguments as sorted, compact JSON."""
+    data = _whole(as_json(args))
+    text = json.dumps(data, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return hashlib.sha256((operation + text).encode()).hexdigest()
+
+
+def _whole(value: Any) -> Any:
+    """10.0 is 10, as in most languages' JSON."""
+    if isinstance(value, dict):
+        return {name: _whole(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_whole(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def verify_attestation(
+    token: str | None,
+    key: Key,
+    *,
+    audience: str = AUDIENCE,
+    contract: str | None = None,
+    args: Mapping[str, Any] | None = None,
+    actor: str | None = None,
+    operation: str | None = None,
+    version: str | int | None = None,
+) -> Attestation:
+    """Check a token with the public key alone, and against whatever else is given.
+
+    Raises AttestationError. It does not know whether the token was used before.
+    """
+    if not isinstance(args, Mapping | None):
+        raise InputError(f"expected the arguments as a dict, found {type(args).__name__}")
+    keys = public_keys(key)
+    if token is None:
+        raise AttestationError("missing", "there is no token")
+    claims = envelope.unseal(token, keys, KIND)
+    fields = Attestation.__dataclass_fields__
+    found = Attestation(**{name: claims[_CLAIMS.get(name, name)] for name in fields})
+    if time.time() >= found.expires_at:
+        raise AttestationError("expired", "its time is over")
+    if found.audience != audience:
+        raise AttestationError("wrong_audience", f"it is for {found.audience!r}, not {audience!r}")
+    expected = {"contract": contract, "version": version, "actor": actor, "operation": operation}
+    for name, value in expected.items():
+        if value is not None and getattr(found, name) != str(value):
+            words = f"its {name} is {getattr(found, name)!r}, not {value!r}"
+            raise AttestationError("wrong_target", words)
+    if args is not None and hash_arguments(found.operation, args) != found.args_hash:
+        raise AttestationError("wrong_target", "it is for other arguments")
+    return found

@@ -1,0 +1,59 @@
+"""Which changes have been attested, and which attestations spent. Neither table holds a value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Set
+
+from didso.store.ledger import Ledger
+
+TABLES = ("attested_1", "spent_1")
+SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS attested_1 (thing TEXT NOT NULL, field TEXT NOT NULL,"
+    " tool TEXT NOT NULL, seq BIGINT NOT NULL, PRIMARY KEY (thing, field, tool))",
+    "CREATE TABLE IF NOT EXISTS spent_1 (id TEXT PRIMARY KEY, expires BIGINT NOT NULL)",
+)
+WHOLE = "*"
+"""Stands for all of a thing's fields."""
+Marks = Mapping[str, Set[str]]
+"""Keyed hashes of things, and of their fields."""
+_BATCH = 500
+
+
+def taken(ledger: Ledger, marks: Marks, since: int, ever_by: str | None) -> bool:
+    """Whether any was attested after record `since`, or at any time for the tool `ever_by`."""
+    things = list(marks)
+    with ledger.database.using() as connection:
+        for start in range(0, len(things), _BATCH):
+            batch = things[start : start + _BATCH]
+            select = f"SELECT * FROM attested_1 WHERE thing IN ({','.join('?' * len(batch))})"
+            for thing, field, tool, seq in connection.execute(select, batch).fetchall():
+                same = field == WHOLE or not marks[thing].isdisjoint((field, WHOLE))
+                if same and (seq > since or tool == ever_by):
+                    return True
+    return False
+
+
+def take(ledger: Ledger, marks: Marks, tool: str, seq: int) -> None:
+    """Call it in the transaction that found them not `taken`."""
+    rows = [(thing, field, tool, seq) for thing, fields in marks.items() for field in fields]
+    with ledger.database.using() as connection:
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            connection.execute(
+                f"INSERT INTO attested_1 VALUES {','.join(['(?, ?, ?, ?)'] * len(batch))}"
+                " ON CONFLICT (thing, field, tool) DO UPDATE SET seq = excluded.seq",
+                [value for row in batch for value in row],
+            )
+
+
+def is_spent(ledger: Ledger, operation: str) -> bool:
+    with ledger.database.using() as connection:
+        select = "SELECT 1 FROM spent_1 WHERE id = ?"
+        return bool(connection.execute(select, (operation,)).fetchall())
+
+
+def spend(ledger: Ledger, operation: str, expires: int) -> bool:
+    """False if it is spent already."""
+    with ledger.database.transaction(durable=True) as connection:
+        insert = "INSERT INTO spent_1 VALUES (?, ?) ON CONFLICT (id) DO NOTHING"
+        return bool(connection.execute(insert, (operation, expires)).rowcount)
