@@ -54,14 +54,14 @@ def play() -> list[Step]:
 def _steps(
     shop: sqlite3.Connection, agent: RemoteVerifier, payer: AttestationConsumer
 ) -> Iterator[Step]:
-    def refund(order_id: int, status: str = "refunded") -> None:
-        shop.execute("UPDATE orders SET status = ? WHERE id = ?", (status, order_id))
+    def refund(order_id: int) -> None:
+        shop.execute("UPDATE orders SET status = 'refunded' WHERE id = ?", (order_id,))
 
     def claim(token: str | None, order_id: int, **more: Any) -> str:
         try:
             payer.accept(token, contract="refund", args={"order_id": order_id}, **more)
         except AttestationError as error:
-            return f"refused: {error}"
+            return f"refused ({error.reason})"
         return "paid"
 
     idle = agent.call("refund", {"order_id": 1}, lambda order_id: {"ok": True})
@@ -78,7 +78,7 @@ def _steps(
     tokens = sum(call.attestation is not None for call in calls)
     yield Step("Opens three operations around one refund", f"{tokens} of the 3 got a token")
     undone = agent.call("refund", {"order_id": 4}, refund).attestation
-    refund(4, "paid")
+    shop.execute("UPDATE orders SET status = 'paid' WHERE id = 4")
     yield Step("Undoes a refund; the shop reads again", claim(undone, 4, reverify=True))
 
 

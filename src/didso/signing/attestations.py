@@ -102,5 +102,5 @@ def verify_attestation(
             words = f"its {name} is {getattr(found, name)!r}, not {value!r}"
             raise AttestationError("wrong_target", words)
     if args is not None and hash_arguments(found.operation, args) != found.args_hash:
-        raise AttestationError("wrong_target", "it is for other arguments")
+        raise AttestationError("wrong_target", "it is for other arguments; defaults count too")
     return found
