@@ -29,6 +29,10 @@ SELECT CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE n.nspname || '.' END ||
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema)'
 """
+_OF_THE_APPLICATION = """
+AND c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname != 'didso'
+AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+"""
 _GOOD = frozenset({pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK, pq.ExecStatus.SINGLE_TUPLE})
 
 
@@ -110,6 +114,9 @@ class PostgresSession(Session):
 
     def near(self, column: str, declared: str, value: Any, mark: Mark) -> str | None:
         return between(column, value, mark) if declared == "DOUBLE PRECISION" else None
+
+    def tables(self) -> list[str]:
+        return sorted(name for (name,) in self.all(_TABLES + _OF_THE_APPLICATION))
 
     def describe(self, table: str) -> Table:
         for spelling in dict.fromkeys((table, table.lower())):

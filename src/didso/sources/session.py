@@ -35,6 +35,10 @@ class Session:
         """Rows that are known to be narrow."""
         return list(self.fetch(sql, values)[1])
 
+    def tables(self) -> list[str]:
+        """Those that hold an application's rows: no views, and none of the system's."""
+        raise NotImplementedError
+
     def describe(self, table: str) -> Table:
         raise NotImplementedError
 

@@ -52,6 +52,12 @@ class SqliteSession(Session):
             raise Unreadable("the statement is not a query")
         return [column[0] for column in cursor.description], cursor
 
+    def tables(self) -> list[str]:
+        found = self.all("SELECT name, rootpage FROM sqlite_master WHERE type = 'table'")
+        # A virtual table has no page of its own, and keeps its index in tables named after it.
+        hidden = ("sqlite_", *(f"{name}_" for name, page in found if not page))
+        return sorted(name for name, page in found if page and not name.startswith(hidden))
+
     def describe(self, table: str) -> Table:
         # Hidden columns of virtual tables are 1; generated columns, which `*` shows, are 2 and 3.
         info = "SELECT name, type, pk FROM pragma_table_xinfo(?, ?) WHERE hidden != 1"
