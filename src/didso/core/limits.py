@@ -17,6 +17,8 @@ RECORD_BYTES = 2**20
 STORE_LOCK_SECONDS = 10.0
 SHELL_CHARACTERS = 256 * 2**10
 """A longer shell command is not parsed, and may have done anything."""
+SHELL_PIPES = 2_000
+SHELL_SECONDS = 1.0
 SHELL_STEPS = 200
 """A command with more steps is evidence of nothing, and may have changed any file."""
 RUNS_COMPARED = 300

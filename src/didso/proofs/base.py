@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
-from didso.core.errors import Error, InputError, describe, did_you_mean
+from didso.core.errors import InputError, describe, did_you_mean
 from didso.core.values import built_in
 from didso.proofs import dimensions, formulas, observing
 from didso.proofs.model import Belief, Justification, Moment, Row, as_moment, as_value
@@ -291,6 +291,6 @@ def _computed(text: str, formula: formulas.Formula, given: Sequence[Belief], uni
             if temperature or dimensions.plan(formula, units, unit).fit == "converted":
                 return dimensions.converted(formula, values, units, unit)
         return formula.evaluate(values)
-    except (Error, ArithmeticError, LookupError, TypeError, ValueError) as error:
+    except Exception as error:
         problem = "it divides by zero" if isinstance(error, ZeroDivisionError) else describe(error)
         raise InputError(f"the formula `{text[:200]}` has no value: {problem}") from None

@@ -18,8 +18,8 @@ from didso.proofs.model import Row, numeric
 from didso.text import dates, quotes
 from didso.text.patterns import Pattern
 
-_DECIMAL_COMMA = Pattern(r"[^\d]{0,5}\d[\d. \xa0\u202f]*,(?:\d\d?|\d{4,})[^\d]{0,5}")
-_DECIMAL_POINT = Pattern(r"[^\d]{0,5}\d[\d,]*\.\d\d?[^\d]{0,5}")
+_DECIMAL_COMMA = Pattern(r"[^\d]{0,5}\d[\d. \xa0\u202f]{0,40},(?:\d\d?|\d{4,})[^\d]{0,5}")
+_DECIMAL_POINT = Pattern(r"[^\d]{0,5}\d[\d,]{0,40}\.\d\d?[^\d]{0,5}")
 _WRAPPING = Pattern(r"\A(?:\s*(?:```|//|# ).*\n)+|^```\s*\Z")
 _MARKUP = Pattern(r"</?[a-z]{1,6}>|&nbsp;|\*\*|\x00|\x1b\[[\d;]*m")
 _GROUP = Pattern(r"(?<=\d)[ \xa0\u202f](?=\d{3}\b)")

@@ -32,7 +32,8 @@ def literal(command: str) -> Literal | None:
     """None if it has a variable, substitution, assignment, loop, here-document or the like."""
     if len(command) > limits.SHELL_CHARACTERS or _DOUBTFUL.search(f" {command}"):
         return None
-    root = shell.syntax_tree(command)
+    if (root := shell.syntax_tree(command)) is None:
+        return None
     found, waiting = Literal([], [], []), [root]
     while waiting and not root.has_error:
         node = waiting.pop()
@@ -52,7 +53,7 @@ def literal(command: str) -> Literal | None:
 def expanding(command: str) -> set[str]:
     """The words that the shell replaces by others: those with a wildcard or brace unquoted."""
     found: set[str] = set()
-    waiting = [] if len(command) > limits.SHELL_CHARACTERS else [shell.syntax_tree(command)]
+    waiting = [] if (root := shell.syntax_tree(command)) is None else [root]
     while waiting:
         node = waiting.pop()
         parts = node.children if node.type == "concatenation" else [node]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import posixpath
 import threading
+import time
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,6 +28,7 @@ _WORDS = vocabulary(
     "command_substitution process_substitution arithmetic_expansion brace_expression"
 )
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "-")
+_PIECE = 512
 _parsers = threading.local()
 
 
@@ -145,9 +147,20 @@ def _grammar() -> object:
     return binding.language()
 
 
-def syntax_tree(command: str) -> Node:
-    """The root of tree-sitter's parse."""
-    return _parser().parse(command.encode(errors="replace")).root_node
+def syntax_tree(command: str) -> Node | None:
+    """The root of tree-sitter's parse; None past the limits.
+
+    Its recovery from errors is quadratic: in memory along a pipeline, and elsewhere in time.
+    """
+    if len(command) > limits.SHELL_CHARACTERS or command.count("|") > limits.SHELL_PIPES:
+        return None
+    data = command.encode(errors="replace")
+    if len(data) < _PIECE * 16:
+        return _parser().parse(data).root_node
+    deadline = time.thread_time() + limits.SHELL_SECONDS
+    # The parser is stopped by being told that the text has ended.
+    _parser().parse(lambda at, _: data[at : at + _PIECE] if time.thread_time() < deadline else b"")
+    return _parser().parse(data).root_node if time.thread_time() < deadline else None
 
 
 def _text(node: Node) -> str:
@@ -169,7 +182,9 @@ class _Reader:
             return []
         if _PLAIN.fullmatch(command) and command.partition(" ")[0] not in _KEYWORDS:
             return [_Item(";", self._unit(Step(tuple(command.split())), depth))]
-        root = syntax_tree(command)
+        if (root := syntax_tree(command)) is None:
+            self.complete = False
+            return []
         self.complete &= not root.has_error
         return self._items(root.children, depth)
 

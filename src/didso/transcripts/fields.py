@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
+from didso.text.patterns import Pattern
 from didso.transcripts.records import json_object
 
+_WHOLE = Pattern(r"(-?[0-9]{1,15})(?:\.0)?")
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text", "refusal")
 
 
@@ -55,7 +57,9 @@ def tables(value: Any) -> list[dict[str, Any]]:
 
 
 def integer(value: Any) -> int | None:
-    """A whole number, which a boolean is not."""
+    """A whole number, which a boolean is not. An export may have made it 1.0 or "1"."""
+    if isinstance(value, float | str) and (whole := _WHOLE.fullmatch(str(value))):
+        return int(whole[1])
     return value if type(value) is int else None
 
 

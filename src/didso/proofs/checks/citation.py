@@ -16,7 +16,7 @@ from didso.text.patterns import Pattern
 if TYPE_CHECKING:
     from didso.proofs.proof import Proof
 
-_LEFT_OUT = Pattern(r"\s*\[?\.\.\.\]?\s*")
+_LEFT_OUT = Pattern(r" ?\[?\.\.\.\]? ?")
 _SCALE_FOLLOWS = Pattern(r" ?(?:thousand|million|billion|trillion|%|per ?cent)")
 
 

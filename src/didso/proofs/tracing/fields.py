@@ -53,4 +53,9 @@ def fields_of(data: Any) -> list[Field]:
 
 
 def _is_id(value: Any) -> bool:
-    return isinstance(value, str) and bool(_ID.fullmatch(value)) and not _MOMENT.match(value)
+    return (
+        isinstance(value, str)
+        and len(value) < 66
+        and bool(_ID.fullmatch(value))
+        and not _MOMENT.match(value)
+    )
