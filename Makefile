@@ -36,6 +36,7 @@ bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.mcp_proxy
 	$(BIN)/python -m benchmarks.proofs
+	$(BIN)/python -m benchmarks.mining
 	$(BIN)/python -m benchmarks.service
 
 $(BIN)/python:

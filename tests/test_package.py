@@ -8,7 +8,7 @@ import didso.testing
 
 PUBLIC = """
 Attestation AttestationConsumer AttestationError RemoteVerifier verify_attestation
-ApprovalRequest BeliefBase Proof work_key
+ApprovalRequest BeliefBase Proof mine work_key
 ABSENT Blocked Claim ClaimKind ClaimRules Contract ContractError Error Finding Gap Operation
 Outcome Run Runner StoreError Unverified Verdict Verifier check command directory each_row file
 find_claims git http is_narration json_file only_touches query read resource row_count rows same

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from didso.core.verdict import Finding, Verdict
     from didso.gates.approval import ApprovalRequest
     from didso.guard.work import Work
+    from didso.mining.running import mine
     from didso.proofs.base import BeliefBase
     from didso.proofs.proof import Proof
     from didso.service.client import RemoteVerifier
@@ -85,6 +86,7 @@ __all__ = [
     "http",
     "is_narration",
     "json_file",
+    "mine",
     "only_touches",
     "query",
     "read",
@@ -110,6 +112,7 @@ _HOMES = {
     "core.verdict": "Finding Verdict",
     "guard.work": "Work",
     "gates.approval": "ApprovalRequest",
+    "mining.running": "mine",
     "proofs.base": "BeliefBase",
     "proofs.proof": "Proof",
     "service.client": "RemoteVerifier",

@@ -90,12 +90,12 @@ def conditions_of(given: Any) -> Any:
     """The same conditions, with each table that names a ready one made into it."""
     if isinstance(given, list):
         return [_condition(each) for each in given]
-    if isinstance(given, dict) and not _is_ready(given):
+    if isinstance(given, dict) and not is_ready(given):
         return {name: _condition(each) for name, each in given.items()}
     return _condition(given)
 
 
-def _is_ready(table: dict[str, Any]) -> bool:
+def is_ready(table: dict[str, Any]) -> bool:
     """A condition may be called `stored` too, but then its value is an expression, not a name."""
     values = [table[name] for name in table.keys() & _READY.keys()]
     return any(

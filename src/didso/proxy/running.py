@@ -36,7 +36,8 @@ def run(
     store = store if "://" in store else os.path.abspath(store)
     listeners = [_tell, *tracing.listeners()]
     own = {"mode": mode, "store": store, "contracts": contracts, "on_verdict": listeners}
-    with Verifier(**config.verifier_settings(own)) as verifier:
+    watched = declared or server.named_folders or ([] if config.file.sources else [config.folder])
+    with Verifier(**config.verifier_settings(own | {"learn": config.learning(watched)})) as verifier:
         if first is not None:
             # Reads and the policy then take a relative path as servers with a root do.
             os.chdir(first)

@@ -1,0 +1,1 @@
+"""Notices when a tool stops behaving as it did."""

@@ -1,0 +1,1 @@
+"""Drafts contracts from watched calls."""

@@ -1,0 +1,507 @@
+"""Finds the rules that a tool's writes follow: field by field, into lists and nested objects."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from didso.core import limits
+from didso.core.exact import is_numeric_text
+from didso.core.values import counted, plain
+from didso.mining import names
+from didso.mining.forms import ADDING, EQUALS, FORMS, Form
+from didso.mining.frames import NOTHING, Frame, Term, Test, common_keys
+from didso.mining.names import is_number, is_wordy, step, token
+from didso.mining.places import Place, Study
+
+_LEVELS = 6
+_is_field = re.compile(r"(?!.*\d{3})[^\W\d][\w -]{0,40}").fullmatch
+"""An object's key may be data, such as an id, that the next call will not have."""
+
+
+class Rule(NamedTuple):
+    """A condition of the effect. With no test, it is `creates`."""
+
+    place: Place
+    path: tuple[str, ...]
+    """The field that it is about; none for one about whole rows."""
+    words: str
+    test: Test | None
+    argument: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """A field, as expressions for its value after and before."""
+
+    place: Place
+    frame: Frame
+    new: str
+    old: str | None
+    label: str
+    name: str = ""
+    path: tuple[str, ...] = ()
+    nested: bool = False
+    """It lies in a list, or under a key that varies, where no path can name it."""
+    terms: tuple[Term, ...] = ()
+    """More values that it may follow from."""
+
+    @property
+    def news(self) -> list[Any]:
+        return self.frame.values(self.new)
+
+    @property
+    def olds(self) -> list[Any]:
+        return self.frame.values(self.old) if self.old else [NOTHING] * len(self.news)
+
+    @property
+    def moved(self) -> list[bool]:
+        return [repr(old) != repr(new) for old, new in zip(self.olds, self.news, strict=True)]
+
+    def under(self, name: Any) -> Slot:
+        return replace(
+            self,
+            new=self.new + step(name),
+            old=self.old and self.old + step(name),
+            label=f"{self.label}.{name}",
+            name=str(name),
+            path=self.path if self.nested else (*self.path, str(name)),
+        )
+
+    def is_named_like(self, term: Term) -> bool:
+        owner = self.place.table[1] if len(self.path) == 1 else ".".join(self.path[:-1])
+        return names.alike(term.name, "" if self.nested else owner, self.name)
+
+    def rule(self, words: str, test: str, argument: str = "") -> Rule:
+        said = f"{self.label} {words}"
+        return Rule(self.place, self.path, said, self.frame.wrap(test), argument)
+
+
+class Fit(NamedTuple):
+    """How well a field follows from a term in one way."""
+
+    slot: Slot
+    term: Term
+    form: Form
+    held: list[bool]
+    """For each case; true also where an optional argument was not given."""
+    optional: bool
+    written: list[Any]
+    """The term's values in the cases where the field changed accordingly."""
+
+    @property
+    def is_no_chance(self) -> bool:
+        distinct = len(set(map(token, self.written)))
+        if not distinct:
+            return False
+        wordy, term = all(map(is_wordy, self.written)), self.term
+        if term.argument and self.slot.is_named_like(term):
+            return True
+        if term.argument or term.is_key:
+            unusual = all(is_number(v) and abs(v) > 9 for v in self.written)
+            flags = all(isinstance(v, bool) for v in self.written)
+            return distinct >= (1 if wordy or (unusual and term.argument) else 2 if flags else 3)
+        return distinct >= 3
+
+    def rule(self) -> Rule:
+        slot, term = self.slot, self.term
+        test = self.form.test.format(new=slot.new, old=slot.old, v=term.expression)
+        words = self.form.words.format(v=term.words)
+        if self.optional:
+            test, words = f"({term.expression} == null or {test})", f"{words}, if it is given"
+        return slot.rule(words, test, term.argument)
+
+
+def fits(slot: Slot, term: Term, form: Form, *, misses: int) -> Fit | None:
+    """None as soon as it has failed in more cases than `misses`."""
+    if "{old}" in form.test and slot.old is None:
+        return None
+    held, written, optional = [], [], False
+    for old, new, value in zip(slot.olds, slot.news, slot.frame.values(term.expression)):  # noqa: B905
+        holds = form.holds(old, new, value)
+        if holds and value is not None and repr(old) != repr(new):
+            written.append(value)
+        elif not holds and value is None and term.argument:
+            holds = optional = True
+        held.append(holds)
+        if (misses := misses - (not holds)) < 0:
+            return None
+    return Fit(slot, term, form, held, optional, written)
+
+
+@dataclass
+class Effects:
+    """The rules found, and every field that was looked at."""
+
+    study: Study
+    rules: list[Rule] = field(default_factory=list)
+    slots: dict[Slot, list[Rule]] = field(default_factory=dict)
+    """Each with the rules about it and its parts."""
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """Fields that change and have no rule, by why."""
+
+    def __post_init__(self) -> None:
+        self._terms = [*self.study.arguments, *_read_values(self.study)]
+        for place in self.study.places:
+            rules = [r for slot in _subjects(place, self.study) for r in self._field(slot, 0)]
+            # That a row is still there is no effect by itself.
+            if rules or not (place.is_one(0) and place.is_one(1)):
+                self.rules += [*_presence(place, self.study), *rules]
+            if place.only_gains and place is not self.study.creates and not place.is_one(1):
+                self.rules += self._new_rows(place)
+
+    def _field(self, slot: Slot, level: int) -> list[Rule]:
+        found: list[Rule] = []
+        self.slots[slot] = found
+        if slot.name in slot.place.located and len(slot.path) == 1 and not slot.nested:
+            return found
+        moved = any(slot.moved)
+        made_up = slot.old is None and slot.place.key == slot.path and not slot.nested
+        if moved and (fit := self._follows(slot, only_named=made_up)) and not fit.form.loose:
+            found.append(_hedged(fit).rule())
+        elif level < _LEVELS and all(isinstance(_decoded(new), dict) for new in slot.news):
+            found += self._object(slot, level)
+        elif moved and level < _LEVELS and not fit and _all_lists(slot.news):
+            found += self._list(slot, level)
+        elif moved:
+            found += [fit.rule()] if fit else self._constant(slot, made_up)
+        return found
+
+    def _follows(self, slot: Slot, *, only_named: bool) -> Fit | None:
+        terms = sorted((*self._terms, *slot.terms), key=lambda t: not slot.is_named_like(t))
+        if only_named:
+            terms = [term for term in terms if term.argument and slot.is_named_like(term)]
+        elif any(names.is_clock(slot.name, new) for new in slot.news):
+            terms = [term for term in terms if term.argument]
+        tried = [
+            (term, form) for term in terms for form in FORMS if term.argument or not form.loose
+        ]
+        for term, form in sorted(tried, key=lambda each: (each[1].loose, not each[0].argument)):
+            if term.expression != slot.new and (fit := fits(slot, term, form, misses=0)):
+                if fit.is_no_chance and (not fit.optional or len(fit.written) > 1 or only_named):
+                    return fit
+                if fit.written and term.argument and slot.is_named_like(term):
+                    return fit
+        return None
+
+    def _constant(self, slot: Slot, made_up: bool) -> list[Rule]:
+        news, why = slot.news, "they follow no rule that was tried"
+        if any(names.is_clock(slot.name, new) for new in news):
+            why = "they look like clocks"
+        elif made_up or any(names.is_generated(slot.name, new) for new in news):
+            why = "they look like generated ids"
+        elif slot.old is None and all(new is None for new in news):
+            return []
+        elif slot.frame.calls(slot.moved) >= self._enough(slot):
+            # Where the field always began alike, both fit, and either may be the truth.
+            if options := [*self._becomes(slot), *self._moves(slot)]:
+                words, tests = zip(*options, strict=True)
+                test = f"({' or '.join(tests)})" if tests[1:] else tests[0]
+                return [slot.rule(", or ".join(words), test)]
+        self.left_out.setdefault(why, []).append(slot.label)
+        return []
+
+    def _becomes(self, slot: Slot) -> Iterator[tuple[str, str]]:
+        value, *others = set(map(names.literal, slot.news))
+        if value and not others and not self._echoes(slot, slot.news[0]):
+            yield f"{'becomes' if slot.old else 'is'} {value}", f"{slot.new} == {value}"
+
+    def _moves(self, slot: Slot) -> Iterator[tuple[str, str]]:
+        if all(map(is_number, (*slot.olds, *slot.news))):
+            pairs = zip(slot.olds, slot.news, strict=True)
+            size, *others = {token(new - old) for old, new in pairs}
+            if not others and is_numeric_text(size) and not self._echoes(slot, size):
+                way, sign, size = ("down", "-", size[1:]) if size[0] == "-" else ("up", "+", size)
+                yield f"goes {way} by {size}", f"{slot.new} == {slot.old} {sign} {size}"
+
+    def _enough(self, slot: Slot) -> int:
+        """A constant that all the calls leave behind needs only some of them to write it."""
+        everywhere = slot.frame.calls([True] * len(slot.news)) == len(self.study.worlds)
+        return 2 if everywhere else limits.MINING_LEAST_CALLS
+
+    def _echoes(self, slot: Slot, value: Any) -> bool:
+        """Whether it may be constant only because an argument was."""
+        return value is not None and any(
+            {token(v).lstrip("-") for v in slot.frame.values(term.expression)}
+            == {token(value).lstrip("-")}
+            for term in self.study.arguments
+        )
+
+    def _object(self, slot: Slot, level: int) -> Iterator[Rule]:
+        news, olds = (list(map(_decoded, values)) for values in (slot.news, slot.olds))
+        keyed = False
+        for term in self.study.arguments if any(slot.moved) else ():
+            keys = slot.frame.values(term.expression)
+            if not all(isinstance(key, str) or type(key) is int for key in keys):
+                continue
+            key = term.expression if isinstance(keys[0], str) else f"str({term.expression})"
+            there = [str(k) in new for k, new in zip(keys, news, strict=True)]
+            was = [isinstance(o, dict) and str(k) in o for k, o in zip(keys, olds, strict=True)]
+            if all(there):
+                keyed, at, label = True, f"[{key}]", f"{slot.label}[{term.argument}]"
+                inner = replace(slot, new=slot.new + at, label=label, name="", nested=True)
+                yield from self._field(replace(inner, old=slot.old and slot.old + at), level + 1)
+            elif not any(there) and sum(was) > 1 and isinstance(slot.news[0], dict):
+                keyed, test = True, f"{key} not in {slot.new}"
+                yield slot.rule(f"loses the key that is {term.words}", test, term.argument)
+        fields = [] if keyed else [key for key in common_keys(news) if _is_field(str(key))]
+        for name in fields:
+            yield from self._field(slot.under(name), level + 1)
+        if not keyed and all(isinstance(each, dict) for each in (*slot.olds, *slot.news)):
+            gained = [new.keys() - old.keys() for old, new in zip(olds, news, strict=True)]
+            if any(gained) and not any(_is_field(str(key)) for keys in gained for key in keys):
+                added = f"[v for k, v in {slot.new}.items() if k not in {slot.old}]"
+                yield from self._gained(slot, added, level)
+
+    def _list(self, slot: Slot, level: int) -> Iterator[Rule]:
+        kept = f"{slot.new}[:len({slot.old})] == {slot.old}"
+        if slot.old and all(held is True for held in slot.frame.values(kept)):
+            yield slot.rule("keeps the items that it had", kept)
+            own = Term(slot.old, "what it held", slot.name)
+            yield from self._gained(slot, f"{slot.new}[len({slot.old}):]", level, own)
+        elif rule := self._mirror(slot, slot.new, "has", self._terms):
+            yield rule
+        else:
+            yield from self._constant(slot, False)
+
+    def _gained(self, slot: Slot, added: str, level: int, *own: Term) -> Iterator[Rule]:
+        if rule := self._mirror(slot, added, "gains", [*self._terms, *own]):
+            yield rule
+            return
+        counts = set(map(len, slot.frame.values(added)))
+        if len(counts) == 1:
+            count = counts.pop()
+            yield slot.rule(f"gains {counted(count, 'item')}", f"len({added}) == {count}")
+        elif counts == {0, 1}:
+            yield slot.rule("gains one item at most", f"len({added}) <= 1")
+        if "item" not in vars(slot.frame.scopes[0]):
+            label = f"each new item of {slot.label}"
+            item = Slot(
+                slot.place, slot.frame.items(added), "item", None, label, "", slot.path, True
+            )
+            yield from self._field(item, level + 1)
+
+    def _mirror(self, slot: Slot, listed: str, verb: str, terms: list[Term]) -> Rule | None:
+        """That a list has one item for each of another's, and which of their fields agree."""
+        lists = slot.frame.values(listed)
+        for term in terms:
+            others = slot.frame.values(term.expression)
+            if not _all_lists(others) or list(map(len, others)) != list(map(len, lists)):
+                continue
+            ordered = bool(slot.path) or slot.place.is_file
+            agreeing = _agreeing(lists, others, ordered)
+            if agreeing:
+                mine, theirs = (f"[{', '.join(side)}]" for side in zip(*agreeing, strict=True))
+                ours, source = (
+                    f"[{mine} for x in {listed}]",
+                    f"[{theirs} for x in {term.expression}]",
+                )
+                if not ordered:
+                    ours, source = (f"[{{{_keyed(s)}}} for x in {of}]" for s, of in (
+                        ([a for a, _ in agreeing], listed),
+                        ([b for _, b in agreeing], term.expression),
+                    ))  # fmt: skip
+                test = f"{ours} == {source}" if ordered else f"same({source}, {ours}, 'unordered')"
+                told = ", ".join(
+                    f"the {'opposite' if b[0] == '-' else 'same'} {a[1:].strip('.') or 'value'}"
+                    for a, b in agreeing
+                )
+                return slot.rule(
+                    f"{verb} one for each of {term.words}: {told}", test, term.argument
+                )
+        return None
+
+    def _new_rows(self, place: Place) -> Iterator[Rule]:
+        name, calls = place.name, self.study.calls
+        fresh = not any(before.data for before, _ in place.seen)
+        added = (
+            f"after.{name}"
+            if place.late
+            else f"[r for r in after.{name} if r not in before.{name}]"
+        )
+        rows = Slot(place, calls, added, None, name)
+        mirror = self._mirror(rows, added, "gains", self._terms) if place.key or fresh else None
+        if mirror is not None:
+            yield mirror
+        elif len(set(place.added)) == 1:
+            count = place.added[0]
+            test: Test = {"row_count": name, "change": count}
+            test = f"len({added}) == {count}" if place.late else test
+            yield Rule(place, (), f"{place.words} gains {counted(count, 'row')}", test)
+        item = Slot(place, calls.items(added), "item", None, f"new {name}")
+        for column in place.columns if item.news else ():
+            slot = item.under(column)
+            if mirror is not None and f": x{step(column)}" in str(mirror.test).partition("], ")[2]:
+                self.slots[slot] = [mirror]
+            else:
+                yield from self._field(slot, 1)
+
+
+def _hedged(fit: Fit) -> Fit:
+    """Where a field always began at zero or empty, setting it looks the same as adding to it."""
+    for form in ADDING if fit.form is EQUALS else ():
+        if fits(fit.slot, fit.term, form, misses=0):
+            test, words = f"({EQUALS.test} or {form.test})", f"{EQUALS.words}, or {form.words}"
+            return fit._replace(form=form._replace(test=test, words=words))
+    return fit
+
+
+def _keyed(parts: list[str]) -> str:
+    """As an object, since `unordered` would let the members of a list change places too."""
+    return ", ".join(f"{place}: {part}" for place, part in enumerate(parts))
+
+
+def _all_lists(values: list[Any]) -> bool:
+    return all(isinstance(value, list) for value in values)
+
+
+def _decoded(value: Any) -> Any:
+    """An object kept as text, which expressions can look into as well."""
+    if isinstance(value, str) and value[:1] == "{":
+        try:
+            return plain(json.loads(value))
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def _agreeing(lists: list[Any], others: list[Any], ordered: bool) -> list[tuple[str, str]]:
+    """The parts of an item `x` of the lists that equal parts of the others' items."""
+
+    def parts(of: list[Any]) -> dict[str, list[list[str]]]:
+        items = [item for each in of for item in each]
+        keys = {f"x{step(key)}": key for key in common_keys(items)} or {"x": None}
+        found = {
+            text: [[item if key is None else item[key] for item in each] for each in of]
+            for text, key in keys.items()
+        }
+        for text, values in list(found.items()):
+            if of is others and all(is_number(v) for each in values for v in each):
+                found[f"-{text}"] = [[0 - v for v in each] for each in values]
+        arrange = list if ordered else sorted
+        return {t: [arrange(map(token, each)) for each in values] for t, values in found.items()}
+
+    theirs, pairs = parts(others), []
+    for text, values in parts(lists).items():
+        distinct = len({value for each in values for value in each})
+        for other in sorted(theirs, key=lambda each: each.lstrip("-") != text):
+            if values == theirs[other] and distinct >= (1 if other.lstrip("-") == text else 3):
+                pairs.append((text, other))
+                break
+    return pairs
+
+
+def _read_values(study: Study) -> Iterator[Term]:
+    """What the reads held before, the key of a new row, and an amount times a price."""
+    amounts = [t for t in study.arguments if all(map(is_number, study.calls.values(t.expression)))]
+    for place in study.places:
+        if place.is_file:
+            yield Term(f"before.{place.name}", f"what {place.name} held", "")
+        for column in place.columns:
+            at, told = step(column), f"{place.name}.{column}"
+            is_key = place.key == (column,)
+            if place.is_one(0):
+                term = Term(f"before.{place.name}[0]{at}", f"what {told} was", column, "", is_key)
+                yield term
+                if not names.is_id(column) and all(map(is_number, study.calls.values(term[0]))):
+                    for amount in (each for each in amounts if not names.is_id(each.name)):
+                        product = f"{amount.expression} * {term.expression}"
+                        yield Term(product, f"{amount.words} times {told}", "")
+            elif is_key and (place is study.creates or place.is_one(1)):
+                row = "new" if place is study.creates else f"after.{place.name}[0]"
+                yield Term(row + at, f"the new {told}", column, "", True)
+
+
+def _presence(place: Place, study: Study) -> Iterator[Rule]:
+    """That rows or files are there, come or go."""
+    name = place.name
+    if not place.changes:
+        return
+    if place.is_file:
+        states = {after.state for _, after in place.seen}
+        if states == {"absent"}:
+            yield Rule(place, (), f"{place.words} is gone", f"after.{name} == null")
+        elif states == {"present"}:
+            test = f"after.{name} != null"
+            yield Rule(place, (), f"{place.words} is there", test)
+    elif not place.has_rows:
+        if len(counts := {after.data[0].n for _, after in place.seen}) == 1:
+            test = f"after.{name}[0].n == before.{name}[0].n + {(count := counts.pop())}"
+            yield Rule(place, (), f"{place.words} gains {counted(count, 'row')}", test)
+    elif place is study.creates:
+        yield Rule(place, (), f"exactly one row is new in {place.words}", None)
+    elif place.is_one(1):
+        yield Rule(place, (), f"there is one row in {place.words}", f"len(after.{name}) == 1")
+    elif not any(after.data for _, after in place.seen):
+        yield Rule(place, (), f"no row is left in {place.words}", f"len(after.{name}) == 0")
+    elif not any(place.added) and len(counts := set(place.removed)) == 1 and any(counts):
+        told = f"{place.words} loses {counted(place.removed[0], 'row')}"
+        yield Rule(place, (), told, {"row_count": name, "change": -place.removed[0]})
+
+
+def _subjects(place: Place, study: Study) -> Iterator[Slot]:
+    """The fields of a read whose rows can be spoken of: one, a new one, or each."""
+    name, calls = place.name, study.calls
+    if place.is_file:
+        if all(after.state == "present" for _, after in place.seen):
+            old = None if "entry" in place.read else f"before.{name}"
+            yield Slot(place, calls, f"after.{name}", old, name)
+        return
+    if place is study.creates:
+        row = Slot(place, calls, "new", None, f"new {name}")
+    elif place.is_one(1):
+        old = f"before.{name}[0]" if place.is_one(0) else None
+        row = Slot(place, calls, f"after.{name}[0]", old, name)
+    elif any(place.edited) and not any(place.removed):
+        row = _each_row(place, study)
+    else:
+        return
+    upsert = place.is_one(1) and any(place.added) and not place.only_gains
+    for column in place.columns:
+        slot = row.under(column)
+        if upsert and all(map(is_number, slot.news)):
+            slot = replace(slot, old=f"sum(r{step(column)} for r in before.{name})")
+        yield slot
+
+
+def _each_row(place: Place, study: Study) -> Slot:
+    """All its rows; or, if calls often pass some over, those that change."""
+    cases = [
+        SimpleNamespace(**vars(scope), row=new, old=old)
+        for scope, pairs in zip(study.calls.scopes, place.pairs, strict=True)
+        for old, new, _ in pairs
+        if old is not None
+    ]
+    guard, label = "old == null or " if any(place.added) else "", f"each of {place.name}"
+    changed = [case for case in cases if case.row != case.old]
+    fields = [c for c in place.columns if all(case.row[c] != case.old[c] for case in changed)]
+    uniform = any(
+        all(
+            len({token(case.row[column]) for case in cases if case.call == call}) == 1
+            for call in {case.call for case in cases}
+        )
+        for column in fields
+        if not names.is_clock(column, cases[0].row[column])
+    )
+    by_key = place.key and set(place.key) <= place.located.keys()
+    if len(changed) < len(cases) and not uniform and not by_key:
+        cases, guard, label = changed, f"{guard}row == old or ", f"each changed {place.name}"
+    frame = Frame(cases, lambda test: {"each_row": place.name, "holds": guard + test})
+    return Slot(place, frame, "row", "old", label, terms=tuple(_amounts_by_row(place, study)))
+
+
+def _amounts_by_row(place: Place, study: Study) -> Iterator[Term]:
+    """For rows that the items of an argument name: each item's numbers."""
+    for column, term in place.located.items():
+        listed = next((t for t in study.arguments if t.argument == term.argument), term)
+        if listed != term:
+            items = [item for each in study.calls.values(listed.expression) for item in each]
+            mine = f"for x in {listed.expression} if x{step(term.name)} == row{step(column)}"
+            for key in common_keys(items):
+                if key != term.name and all(is_number(item[key]) for item in items):
+                    words = f"its {key} in {listed.words}"
+                    yield Term(f"sum(x{step(key)} {mine})", words, key, term.argument)

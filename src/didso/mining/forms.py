@@ -1,0 +1,117 @@
+"""The ways in which a field may follow from another value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from didso.core.comparisons import same
+from didso.core.exact import is_numeric_text, number
+from didso.mining.frames import NOTHING
+from didso.mining.names import is_number
+
+
+class Form(NamedTuple):
+    """`test` and `check` say the same of the `old` and `new` values of a field, and a value `v`."""
+
+    test: str
+    words: str
+    check: Callable[[Any, Any, Any], object]
+    loose: bool = False
+    """It is tried only for arguments, and after all the others."""
+
+    def holds(self, old: Any, new: Any, value: Any) -> bool:
+        if new is NOTHING or value is NOTHING:
+            return False
+        try:
+            return bool(self.check(old, new, value))
+        except (TypeError, ValueError, ArithmeticError, AttributeError):
+            return False
+
+
+def _amounts(*values: Any) -> bool:
+    return all(is_number(value) or is_numeric_text(value) for value in values)
+
+
+def _texts(*values: Any) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+def _same(how: str, words: str, kinds: Callable[[Any], bool]) -> Form:
+    return Form(
+        f"same({{v}}, {{new}}{f', {how!r}' if how else ''})",
+        words,
+        lambda old, new, v: kinds(v) and same(v, new, how),
+        loose=True,
+    )
+
+
+EQUALS = Form("{new} == {v}", "equals {v}", lambda old, new, v: new == v)
+HOLDS = _same("", "holds all of {v}", lambda v: isinstance(v, dict | list))
+FORMS = (
+    EQUALS,
+    Form(
+        "{new} == {old} + {v}",
+        "goes up by {v}",
+        lambda old, new, v: _amounts(old, new, v) and new == number(old) + v,
+    ),
+    Form(
+        "{new} == {old} - {v}",
+        "goes down by {v}",
+        lambda old, new, v: _amounts(old, new, v) and new == number(old) - v,
+    ),
+    Form("{new} == -{v}", "is minus {v}", lambda old, new, v: _amounts(v) and new == -number(v)),
+    Form(
+        "{new} == {old} + [{v}]",
+        "gains {v} as its last item",
+        lambda old, new, v: isinstance(old, list) and new == [*old, v],
+    ),
+    Form(
+        "{new} == {old} + {v}",
+        "gains the items of {v}",
+        lambda old, new, v: isinstance(old, list) and isinstance(v, list) and new == [*old, *v],
+    ),
+    Form(
+        "{new} == [x for x in {old} if x != {v}]",
+        "loses the item that is {v}",
+        lambda old, new, v: isinstance(old, list) and new == [x for x in old if x != v],
+    ),
+    Form(
+        "{new} == ({old} or '') + {v}",
+        "has {v} added to its end",
+        lambda old, new, v: _texts(old or "", v) and new == f"{old or ''}{v}",
+        loose=True,
+    ),
+    Form(
+        r"{new} == ({old} or '') + {v} + '\n'",
+        "has {v} added as a line",
+        lambda old, new, v: _texts(old or "", v) and new == f"{old or ''}{v}\n",
+        loose=True,
+    ),
+    _same("trim", "equals {v}, but for white space at the ends", _texts),
+    _same("trim caseless", "equals {v}, but for case and white space at the ends", _texts),
+    _same("instant", "is the time that {v} gives", _texts),
+    _same("round:2", "equals {v}, to two decimals", _amounts),
+    _same("unordered", "holds the items of {v}", lambda v: _is_flat(v)),
+    Form(
+        "{new} == len({v})",
+        "is the number of items in {v}",
+        lambda old, new, v: isinstance(v, list) and new == len(v),
+        loose=True,
+    ),
+    Form(
+        "{v} in {new}",
+        "contains {v}",
+        lambda old, new, v: (
+            (isinstance(new, list) or (_texts(new, v) and len(v) > 2 and new != v)) and v in new
+        ),
+        loose=True,
+    ),
+)
+
+
+def _is_flat(value: Any) -> bool:
+    return isinstance(value, list) and not any(isinstance(item, dict | list) for item in value)
+
+
+ADDING = [form for form in FORMS if form.test == "{new} == {old} + {v}"]

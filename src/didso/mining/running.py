@@ -1,0 +1,136 @@
+"""`didso.mine`: runs a tool, and watches what it does."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from didso.contracts.callables import compile_test
+from didso.core.conditions import Scope, State, ask
+from didso.core.errors import Error, InputError, describe
+from didso.core.failure import reported_failure
+from didso.core.samples import Sample
+from didso.mining.miner import mine_samples
+from didso.mining.proposals import Mined
+from didso.sources.registry import Sources
+from didso.sources.steps import Clock
+from didso.verifier.arguments import Signature, copy_arguments
+from didso.verifier.learning import Watcher, names, spoiled
+from didso.verifier.shared import log
+
+
+def mine(
+    function: Callable[..., Any],
+    calls: Iterable[Mapping[str, Any] | Sequence[Any]],
+    source: Any = None,
+    *,
+    name: str | None = None,
+    tables: str | Sequence[str] | None = None,
+    folders: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    succeeded: str | None = None,
+) -> Mined:
+    """Propose a contract. THE TOOL REALLY RUNS, once for each of `calls`, and nothing is undone.
+
+    `source` is a database, which contracts will call `db`, or several by name. Each of `calls` is
+    a dict of arguments, or a tuple of positional ones.
+    """
+    if not callable(function):
+        raise InputError(f"expected the tool's function, found {type(function).__name__}")
+    if isinstance(calls, str | Mapping) or not isinstance(calls, Iterable):
+        raise InputError("`calls` is a list, with a dict of arguments for each call")
+    if not isinstance(succeeded, str | None):
+        raise InputError("`succeeded` is an expression, such as \"result.status == 'done'\"")
+    tool = name or str(getattr(getattr(function, "func", function), "__name__", "tool"))
+    signature = Signature(function)
+    test = succeeded and compile_test(succeeded, ("result", "args"), "succeeded")[0]
+    by_name = isinstance(source, Mapping) and not source.keys() & {"url", "connection"}
+    given = {} if source is None else dict(source) if by_name else {"db": source}
+    # A list is checked whole before anything runs. A generator may prepare each call in turn.
+    for call in calls if isinstance(calls, Sequence) else ():
+        _split(call, signature, tool)
+    sources = Sources(given, Clock())
+    samples: list[Sample] = []
+    try:
+        watcher = Watcher(
+            sources.named,
+            None if tables is None else names(tables, "tables"),
+            names(folders, "folders"),
+        )
+        for call in calls:
+            positional, keywords = _split(call, signature, tool)
+            args = copy_arguments(signature.bind(positional, keywords), ())
+            before = _reading(watcher.look)
+            if not samples:
+                log.warning("didso.mine REALLY RUNS %s, and undoes none of its changes", tool)
+            try:
+                result = _finished(function(*positional, **keywords))
+            except _InLoop:
+                raise
+            except Exception as error:
+                samples.append(spoiled(tool, f"raised {type(error).__name__}"))
+                continue
+            scope = Scope(State({}), State({}), args, result)
+            if not ask(test, scope).holds if test else reported_failure(result):
+                samples.append(spoiled(tool, "failed"))
+            else:
+                samples.append(_reading(watcher.sample, tool, args, result, before))
+    finally:
+        sources.close()
+    urls = {name: _absolute(url) for name, url in given.items() if isinstance(url, str)}
+    return mine_samples(tool, samples, sources=urls, succeeded=succeeded)
+
+
+class _InLoop(InputError):
+    pass
+
+
+def _split(call: Any, signature: Signature, tool: str) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if not isinstance(call, Mapping | tuple | list):
+        raise InputError(f"a call is a dict or a tuple of arguments, not {type(call).__name__}")
+    positional, keywords = ((), dict(call)) if isinstance(call, Mapping) else (tuple(call), {})
+    if error := signature.bind(positional, keywords).error:
+        raise InputError(f"a call does not fit {tool}: {error}")
+    return positional, keywords
+
+
+def _reading(read: Callable[..., Any], *given: Any) -> Any:
+    try:
+        return read(*given)
+    except Exception as error:
+        raise Error(f"cannot watch the tool: {describe(error)}") from None
+
+
+def _finished(result: Any) -> Any:
+    """Of a coroutine or a generator, what it ends with."""
+    if inspect.isgenerator(result):
+        last = None
+        while True:
+            try:
+                last = next(result)
+            except StopIteration as end:
+                return last if end.value is None else end.value
+    if not inspect.isawaitable(result) and not inspect.isasyncgen(result):
+        return result
+    import asyncio
+
+    async def wait() -> Any:
+        if inspect.isawaitable(result):
+            return await result
+        return [None, *[item async for item in result]][-1]
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        getattr(result, "close", lambda: None)()
+        raise _InLoop("inside an event loop, use `await asyncio.to_thread(didso.mine, …)`")
+    return asyncio.run(wait())
+
+
+def _absolute(url: str) -> str:
+    relative = re.fullmatch(r"sqlite:///(.+)", url)
+    return f"sqlite:///{os.path.abspath(relative[1])}" if relative else url
