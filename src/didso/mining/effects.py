@@ -63,14 +63,23 @@ class Slot:
         return [repr(old) != repr(new) for old, new in zip(self.olds, self.news, strict=True)]
 
     def under(self, name: Any) -> Slot:
+        at = self.lookup(repr(name), [name] * len(self.news), step(name))
         return replace(
             self,
-            new=self.new + step(name),
-            old=self.old and self.old + step(name),
+            new=self.new + at,
+            old=self.old and self.old + at,
             label=f"{self.label}.{name}",
             name=str(name),
             path=self.path if self.nested else (*self.path, str(name)),
         )
+
+    def lookup(self, key: str, names: list[Any], usual: str) -> str:
+        """A key that the call adds is asked for with `get`: without it is a gap, not an error."""
+        if self.path and all(isinstance(new, dict) for new in self.news):
+            olds = zip(names, self.olds, strict=True)
+            if any(not isinstance(old, dict) or name not in old for name, old in olds):
+                return f".get({key})"
+        return usual
 
     def is_named_like(self, term: Term) -> bool:
         owner = self.place.table[1] if len(self.path) == 1 else ".".join(self.path[:-1])
@@ -112,7 +121,9 @@ class Fit(NamedTuple):
         test = self.form.test.format(new=slot.new, old=slot.old, v=term.expression)
         words = self.form.words.format(v=term.words)
         if self.optional:
-            test, words = f"({term.expression} == null or {test})", f"{words}, if it is given"
+            # An effect must look at `after`, so it goes first where a null cannot break it.
+            parts = [test, f"{term.expression} == null"][:: 1 if self.form is EQUALS else -1]
+            test, words = f"({' or '.join(parts)})", f"{words}, if it is given"
         return slot.rule(words, test, term.argument)
 
 
@@ -196,12 +207,13 @@ class Effects:
             why = "they look like generated ids"
         elif slot.old is None and all(new is None for new in news):
             return []
-        elif slot.frame.calls(slot.moved) >= self._enough(slot):
+        elif slot.frame.calls(slot.moved) >= self._enough(slot) and (
+            options := [*self._becomes(slot), *self._moves(slot)]
+        ):
             # Where the field always began alike, both fit, and either may be the truth.
-            if options := [*self._becomes(slot), *self._moves(slot)]:
-                words, tests = zip(*options, strict=True)
-                test = f"({' or '.join(tests)})" if tests[1:] else tests[0]
-                return [slot.rule(", or ".join(words), test)]
+            words, tests = zip(*options, strict=True)
+            test = f"({' or '.join(tests)})" if tests[1:] else tests[0]
+            return [slot.rule(", or ".join(words), test)]
         self.left_out.setdefault(why, []).append(slot.label)
         return []
 
@@ -242,7 +254,8 @@ class Effects:
             there = [str(k) in new for k, new in zip(keys, news, strict=True)]
             was = [isinstance(o, dict) and str(k) in o for k, o in zip(keys, olds, strict=True)]
             if all(there):
-                keyed, at, label = True, f"[{key}]", f"{slot.label}[{term.argument}]"
+                keyed, label = True, f"{slot.label}[{term.argument}]"
+                at = slot.lookup(key, list(map(str, keys)), f"[{key}]")
                 inner = replace(slot, new=slot.new + at, label=label, name="", nested=True)
                 yield from self._field(replace(inner, old=slot.old and slot.old + at), level + 1)
             elif not any(there) and sum(was) > 1 and isinstance(slot.news[0], dict):

@@ -154,7 +154,10 @@ def _table(study: Study, drafts: Sequence[_Draft]) -> dict[str, Any]:
 def _holding(
     study: Study, drafts: list[_Draft], folder: str | None, beside: _Draft | None = None
 ) -> list[_Draft]:
-    """Those that, as a real contract, pass every call that they were learned from."""
+    """Those that, as a real contract, pass every call that they were learned from.
+
+    The Finding `effect` says only that a condition had nothing to look at in some call.
+    """
     kept = []
     for draft in drafts:
         try:
@@ -164,7 +167,7 @@ def _holding(
         except ContractError:
             continue
         findings = (each for world in study.worlds for each in rejudge(made, world).findings)
-        if all(each.status == "verified" for each in findings):
+        if all(each.status == "verified" or each.name == "effect" for each in findings):
             kept.append(draft)
     return kept
 

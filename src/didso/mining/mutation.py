@@ -114,18 +114,20 @@ def _of_rows(place: Place, world: World, call: int) -> Iterator[Mutant]:
         :1
     ]:
         for column, value in new.items():
-            for path, wrong in _lists_spoiled(old and old[column], value, (column,)):
+            for path, wrong in _miscounted(old and old[column], value, (column,)):
                 data = [plain({**new, column: wrong}) if row is new else row for row in rows]
                 yield Mutant(_FIELD, place, path, place.table, data)
 
 
-def _lists_spoiled(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    """A list's last item is there twice, or its first is lost."""
+def _miscounted(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    """A list's last item is there twice, or its first is lost; an object's new entry is lost."""
+    if isinstance(old, dict) and isinstance(new, dict) and new.keys() - old.keys():
+        yield path, {name: value for name, value in new.items() if name in old}
     if isinstance(new, list) and new and old != new:
         yield from ((path, [*new, new[-1]]), (path, new[1:]))
     for name, value in new.items() if isinstance(new, dict) else ():
         earlier = old.get(name) if isinstance(old, dict) else None
-        for inner, wrong in _lists_spoiled(earlier, value, (*path, str(name))):
+        for inner, wrong in _miscounted(earlier, value, (*path, str(name))):
             yield inner, {**new, name: wrong}
 
 
