@@ -1,10 +1,15 @@
 """One effect yields one token, and a client's word yields none."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from didso.service.things import _plainly
+import didso
+from didso.core.reads import Request
+from didso.core.values import Record, partial
+from didso.service.things import _plainly, names_of
+from tests.servers.service import Instance
 
 
 def withheld(shop, ids, result=None):
@@ -99,3 +104,46 @@ def test_a_contract_can_ask_for_no_attestation(shop):
 def test_spellings_of_one_key_have_one_name(spellings):
     assert len(set(map(_plainly, spellings))) == 1
     assert _plainly(spellings[0]) != _plainly(4)
+
+
+def test_documents_lists_and_folders_are_told_apart_too(here):
+    Path("didso.toml").write_text(
+        """
+[tools.set]
+reads.settings.json = "settings.json"
+effect = "after.settings[args.name] == args.value"
+[tools.save]
+reads.out.directory = "out"
+effect = "args.name in after.out"
+[tools.write]
+expect = "file {path} exists"
+[tools.any]
+reads.out.directory = "out"
+effect = "len(after.out) > len(before.out)"
+[tools.stored]
+reads.settings.json = "settings.json"
+effect = ["after.settings.c == 1", { stored = "settings", fields = ["d"] }]
+"""
+    )
+    Path("out").mkdir()
+    Path("settings.json").write_text('{"a": 0, "b": 0, "c": 0, "d": 0}')
+    with Instance(here) as service, didso.RemoteVerifier(service.url) as verifier:
+        calls = [verifier.begin("set", {"name": name, "value": 1}) for name in "aba"]
+        calls += [verifier.begin("save", {"name": name}) for name in "xy"]
+        calls += [verifier.begin("write", {"path": "out/x"}), verifier.begin("any", {})]
+        # An argument that is passed off as a default escapes the check, and so earns no token.
+        calls += [verifier.begin("stored", partial(Record(c=1, d=9), ["d"]))]
+        Path("settings.json").write_text('{"a": 1, "b": 1, "c": 1, "d": 0}')
+        Path("out/x").touch(), Path("out/y").touch()
+        assert all(call.finish() for call in calls)
+    assert [int(bool(call.attestation)) for call in calls] == [1, 1, 0, 1, 1, 0, 0, 0]
+
+
+def test_a_resource_is_one_thing_in_a_list_and_by_itself():
+    def names(path, item, listed):
+        request = Request(didso.resource("api", path), path, (), "")
+        return names_of(request, ("id",) if listed else (), item, listed=listed)
+
+    in_a_list = names("/charges", {"id": "CH 1"}, True)
+    assert in_a_list & names("/charges/ch%201", {"paid": True}, False)
+    assert not in_a_list & names("/charges", {"id": "CH 2"}, True)

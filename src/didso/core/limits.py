@@ -114,6 +114,8 @@ SERVICE_OPEN_OPERATIONS = 1_000
 SERVICE_RATE = 1_000
 """Requests a second from one actor to one instance."""
 SERVICE_OPERATION_SECONDS = 900.0
+SERVICE_BATCH = 64
+"""Requests that share one statement or commit."""
 SERVICE_DRAIN_SECONDS = 75
 SERVICE_ANSWER_SECONDS = 90.0
 """How long a client waits for an answer."""

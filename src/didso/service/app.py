@@ -60,7 +60,7 @@ class Service:
         return answer
 
     async def show(self, caller: Caller, id: str) -> object:
-        return await self._workers.call(self._desk.show, caller, id)
+        return await self._workers.take(self._desk.show(caller, id))
 
     async def accept(self, caller: Caller, body: messages.Accept) -> object:
         desk, audience = self._desk, body.audience or self._settings.audience(body.contract)
@@ -101,7 +101,7 @@ class Service:
     async def ready(self) -> object:
         self._desk.keyring.load()
         async with asyncio.timeout(limits.READ_SECONDS):
-            await asyncio.to_thread(served.find, self._desk.ledger, "")
+            await asyncio.to_thread(served.find, self._desk.ledger, [""])
         return {"status": "ready"}
 
     async def openapi(self) -> object:

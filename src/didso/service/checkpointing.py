@@ -40,7 +40,8 @@ class Checkpointer:
             if entry is None or entry.hash != last.head:
                 raise StoreError(
                     f"the ledger no longer matches its checkpoint at record {last.records}, so no "
-                    f"more are signed; run `didso ledger verify --checkpoint {self._path}`"
+                    f"more are signed; `didso ledger verify` with {self._path} says where. If the "
+                    "store is meant to be a new one, move that file away and restart"
                 )
         end = ledger.entry(ledger.length())
         if end is not None and (last is None or end.place > last.records):

@@ -162,7 +162,7 @@ def _reverify(verifier: Verifier, found: Attestation) -> Steps[None]:
     def look() -> served.Served | None:
         if ledger is None or not ledger.database.has_table(served.TABLE):
             return None
-        return served.find(ledger, found.operation)
+        return served.find(ledger, [found.operation])[0]
 
     row = yield Write(look)
     if row is None or not row.body:

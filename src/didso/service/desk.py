@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -15,14 +16,16 @@ from didso.core.errors import Blocked, Error, StoreError, did_you_mean
 from didso.core.verdict import Finding, Verdict
 from didso.core.wire import as_json
 from didso.gates.approval import ApprovalRequest
-from didso.service import messages, sources, verdicts
+from didso.service import endings, messages, sources, verdicts
 from didso.service.callers import Caller
 from didso.service.messages import Refusal
-from didso.service.operation import NotedLedger, ServedOperation, Terms
+from didso.service.operation import ServedOperation, Terms
 from didso.service.settings import Settings
+from didso.service.workers import Together
 from didso.signing.keyring import Keyring
-from didso.sources.steps import Steps
+from didso.sources.steps import Steps, Write
 from didso.store import attested, served
+from didso.store.gathering import GatheringLedger
 from didso.store.served import Served
 from didso.verifier import handover, records
 from didso.verifier.arguments import Bound
@@ -34,7 +37,7 @@ _ABANDONED = "it was not finished in time, so what it did is not known"
 
 
 class Desk:
-    """One instance's verifier, store and key. Its steps block."""
+    """One instance's verifier, store and key."""
 
     def __init__(
         self, settings: Settings, store: str, heard: Callable[[messages.Verdict], object]
@@ -47,7 +50,7 @@ class Desk:
         self.verifier = Verifier(**config.verifier_settings(own))
         shared = self.verifier._shared
         assert shared.ledger is not None
-        self.ledger = shared.ledger = NotedLedger(shared.ledger.database)
+        self.ledger = shared.ledger = GatheringLedger(shared.ledger.database)
         self.verifier._gates().ledger()
         with self.ledger.database.transaction() as connection:
             # Even for an index that exists, PostgreSQL would wait for other instances' writes.
@@ -65,8 +68,11 @@ class Desk:
         self._lifetime = settings.seconds("operation_lifetime")
         signed = settings.seconds("attestation_lifetime")
         kept = max(signed + 1, self._lifetime)
+        commit = functools.partial(endings.commit, self.ledger)
         self._terms = {
-            name: Terms(self.keyring, settings.attests(name), settings.audience(name), signed, kept)
+            name: Terms(
+                commit, self.keyring, settings.attests(name), settings.audience(name), signed, kept
+            )
             for name in self.contracts
         }
         self._prints = {name: handover.fingerprint(each) for name, each in self.contracts.items()}
@@ -79,14 +85,14 @@ class Desk:
         if not caller.may_begin(name):
             raise Refusal(403, "forbidden", f"{caller.actor} may not use the contract {name}")
         crowded = f"{caller.actor} has {most:,} operations open; finish some (max_open)"
-        length, count = served.standing(self.ledger, caller.actor, self._now())
+        length, count = yield Together(self._standing, caller.actor)
         if count >= most:
             raise Refusal(429, "too_many_open", crowded)
         random = os.urandom(12).hex()
         row = Served(
             random + self._tag(caller.actor, random), caller.actor, name, length, 0, 0, "", "", ""
         )
-        op = self._operation(row, self._mode(name))
+        op = yield Write(lambda: self._operation(row, self._mode(name)))
         op._call_id, op._folder = asked.call, self._folder
         try:
             yield from op._begin(Bound(asked.args, asked.args.keys() & asked.defaults))
@@ -96,7 +102,7 @@ class Desk:
             state = handover.suspend(op, self._lifetime) | {"contract": self._prints[name]}
             expires, body = self._now() + self._lifetime, handover.dumps(state)
             row = row._replace(expires=expires, spots=op.spots(), body=body)
-            if not served.add(self.ledger, row, most, self._now()):
+            if not (yield Together(self._add, row)):
                 raise Refusal(429, "too_many_open", crowded)
         except Exception:
             if op._passage is not None:  # Give back what its gates took.
@@ -108,13 +114,13 @@ class Desk:
         return messages.Begun(op.id, expires, paths, {k: [*v] for k, v in contract.says.items()})
 
     def finish(self, caller: Caller, id: str, told: messages.Finish) -> Steps[messages.Finished]:
-        row = self._own(caller, id)
+        row = yield from self._own(caller, id)
         if not row.ended and row.expires <= self._now():
-            self._abandon(row)
-            row = self._own(caller, id)
+            yield Write(lambda: self._abandon(row))
+            row = yield from self._own(caller, id)
         if row.ended:
             raise _ended(row)
-        if (op := self._resumed(row)) is None:
+        if (op := (yield Write(lambda: self._resumed(row)))) is None:
             words = f"the contract {row.tool} is not the one that this operation began with"
             raise Refusal(409, "contract_changed", words)
         error = None
@@ -122,16 +128,17 @@ class Desk:
             kind = BaseException if told.cancelled else Exception
             error = type((told.error or "Cancelled").strip(), (kind,), {})()
         yield from op._end(None if error else told.result, error)
-        if op.answer is None or op.answer.verdict is None:
-            if (row := self._own(caller, id)).ended:
+        answer: messages.Finished | None = op.answer
+        if answer is None or answer.verdict is None:
+            if (row := (yield from self._own(caller, id))).ended:
                 raise _ended(row)
             raise StoreError(f"the verdict of operation {id} could not be committed")
         self._log_faults(op)
-        self._heard(op.answer.verdict)
-        return op.answer
+        self._heard(answer.verdict)
+        return answer
 
-    def show(self, caller: Caller, id: str) -> messages.Finished:
-        row = self._own(caller, id)
+    def show(self, caller: Caller, id: str) -> Steps[messages.Finished]:
+        row = yield from self._own(caller, id)
         if not row.ended:
             return messages.Finished(id)
         return msgspec.convert(json.loads(row.answer), messages.Finished)
@@ -140,7 +147,7 @@ class Desk:
         """Give a verdict to each operation that was abandoned."""
         while ids := served.overdue(self.ledger, self._now()):
             for id in ids:
-                if (row := served.find(self.ledger, id)) is not None and not row.ended:
+                if (row := self._find([id])[0]) is not None and not row.ended:
                     self._abandon(row)
 
     def _abandon(self, row: Served) -> None:
@@ -159,12 +166,12 @@ class Desk:
             **records.verdict_fields(verdict),
         }
         with self.ledger.database.transaction():
-            if (found := served.find(self.ledger, row.id)) is None or found.ended:
+            if (found := self._find([row.id])[0]) is None or found.ended:
                 return
             seq = self.ledger.append("verdict", self._now(), fields).place
             answer = messages.Finished(row.id, told, None, "expired", seq)
             text, until = json.dumps(msgspec.to_builtins(answer)), self._now() + self._lifetime
-            served.end(self.ledger, row._replace(ended=seq, expires=until, body="", answer=text))
+            served.end(self.ledger, [row._replace(ended=seq, expires=until, body="", answer=text)])
         self._heard(told)
 
     def _mode(self, name: str) -> Mode:
@@ -185,12 +192,21 @@ class Desk:
         handover.resume(op, state)
         return op
 
-    def _own(self, caller: Caller, id: str) -> Served:
+    def _own(self, caller: Caller, id: str) -> Steps[Served]:
         """Another actor's operation looks like none at all."""
-        row = served.find(self.ledger, id) if _is_id(id) else None
+        row: Served | None = (yield Together(self._find, id)) if _is_id(id) else None
         if row is None or row.actor != caller.actor or not caller.may_begin(row.tool):
             raise Refusal(404, "unknown_operation", f"{caller.actor} has no such operation")
         return row
+
+    def _standing(self, actors: list[str]) -> list[tuple[int, int]]:
+        return served.standing(self.ledger, self._now(), actors)
+
+    def _add(self, rows: list[Served]) -> list[bool]:
+        return served.add(self.ledger, self._now(), self.settings.table.max_open, rows)
+
+    def _find(self, ids: list[str]) -> list[Served | None]:
+        return served.find(self.ledger, ids)
 
     def _tag(self, actor: str, random: str) -> str:
         """Ends an id, and shows whose it was when its row is long gone."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,17 +12,20 @@ import msgspec
 
 from didso.contracts.contract import Contract
 from didso.core.case import Ruling
-from didso.core.errors import Error, describe
+from didso.core.errors import describe
 from didso.core.verdict import Finding, Verdict
 from didso.service import messages, verdicts
 from didso.service.effects import Effect, effect_of, independent
+from didso.service.endings import Ending
 from didso.service.settings import BY_RESULT
+from didso.service.workers import Batch, Together
 from didso.signing import attestations, envelope
 from didso.signing.keyring import Keyring
-from didso.sources.steps import Steps
+from didso.sources.steps import Step, Steps, Write
 from didso.store import attested, served
 from didso.store.chain import Entry
 from didso.store.codec import pack
+from didso.store.gathering import GatheringLedger
 from didso.store.ledger import Ledger
 from didso.store.served import Served
 from didso.verifier import handover
@@ -33,26 +37,14 @@ from didso.verifier.shared import Shared, log
 
 
 class Terms(NamedTuple):
-    """How one contract's calls are attested, and for how many seconds an outcome is kept."""
+    """How a contract's calls are committed and attested, and how long an outcome is kept."""
 
+    commit: Batch
     keyring: Keyring
     reasons: list[str]
     audience: str
     lifetime: float
     kept: float
-
-
-class NotedLedger(Ledger):
-    """Remembers its newest verdict, for whoever still holds the store's lock."""
-
-    newest: Entry
-
-    def append(self, kind: str, at: float, fields: dict[str, Any]) -> Entry:
-        with self.database.lock:
-            entry = super().append(kind, at, fields)
-            if kind == "verdict":
-                self.newest = entry
-        return entry
 
 
 class _Rivals(Overlaps):
@@ -133,32 +125,35 @@ class ServedOperation(Operation):
             return super()._settle(verdict, waited)
 
     def _record(self, verdict: Verdict, waited: float) -> None:
+        """In the gates' transaction."""
+        self._recording(verdict, waited).run()
+
+    def _recording(self, verdict: Verdict, waited: float) -> Step:
         ledger, row, effect = self._shared.ledger, self.row, self._effect
-        assert isinstance(ledger, NotedLedger)
+        assert isinstance(ledger, GatheringLedger)
+        append = functools.partial(super()._record, verdict, waited)
         if not row.body:  # It was refused as it began, and has no row.
-            return super()._record(verdict, waited)
+            return Write(append)
         marks = {
             ledger.digest(thing): {f if f == attested.WHOLE else ledger.digest(f) for f in fields}
             for thing, fields in (effect.things if effect else {}).items()
         }
         told, spots = verdicts.outgoing(verdict), self.spots()
         body = self._for_reverifying() if effect else ""
-        with ledger.database.transaction(durable=True):
-            # With no change to place it in time, a thing is attested once for good.
-            ever = self.tool if effect and effect.reason != "effect_present" else None
-            if attested.taken(ledger, marks, row.began, ever):
-                effect, body, self._withheld = None, "", "already_attested"
-            super()._record(verdict, waited)
-            entry, token = ledger.newest, None
+
+        def record(taken: bool) -> Served:
             if effect is not None:
-                attested.take(ledger, marks, self.tool, entry.place)
-                token = self._sign(ledger, entry, effect)
-            answer = messages.Finished(self.id, told, token, self._withheld, entry.place)
+                self._withheld = "already_attested" if taken else None
+            append()
+            entry = ledger.newest
+            token = self._sign(ledger, entry, effect) if effect and not taken else None
+            self._draft = messages.Finished(self.id, told, token, self._withheld, entry.place)
             until = self._shared.clock.now() + self._terms.kept
-            text = json.dumps(msgspec.to_builtins(answer))
-            if not served.end(ledger, Served(*row[:4], entry.place, until, spots, body, text)):
-                raise Error("another request has ended it")
-        self._draft = answer
+            text = json.dumps(msgspec.to_builtins(self._draft))
+            return Served(*row[:4], entry.place, until, spots, body if token else "", text)
+
+        for_good = effect is not None and effect.reason != "effect_present"
+        return Together(self._terms.commit, Ending(row, marks, for_good, record))
 
     def _for_reverifying(self) -> str:
         assert self._contract is not None

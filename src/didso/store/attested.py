@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
 
 from didso.store.ledger import Ledger
 
@@ -19,31 +20,46 @@ Marks = Mapping[str, Set[str]]
 _BATCH = 500
 
 
-def taken(ledger: Ledger, marks: Marks, since: int, ever_by: str | None) -> bool:
-    """Whether any was attested after record `since`, or at any time for the tool `ever_by`."""
-    things = list(marks)
-    with ledger.database.using() as connection:
+class Marked:
+    """What is attested of some things. Make it and `save` it in one transaction."""
+
+    def __init__(self, ledger: Ledger, wanted: Iterable[Marks]) -> None:
+        self._ledger = ledger
+        self._known: defaultdict[str, list[tuple[str, str, int]]] = defaultdict(list)
+        self._new: dict[tuple[str, str, str], int] = {}
+        things = list({thing for marks in wanted for thing in marks})
         for start in range(0, len(things), _BATCH):
             batch = things[start : start + _BATCH]
             select = f"SELECT * FROM attested_1 WHERE thing IN ({','.join('?' * len(batch))})"
-            for thing, field, tool, seq in connection.execute(select, batch).fetchall():
-                same = field == WHOLE or not marks[thing].isdisjoint((field, WHOLE))
-                if same and (seq > since or tool == ever_by):
-                    return True
-    return False
+            with ledger.database.using() as connection:
+                for thing, field, tool, seq in connection.execute(select, batch).fetchall():
+                    self._known[thing].append((field, tool, seq))
 
+    def has(self, marks: Marks, since: int, ever_by: str | None) -> bool:
+        """Whether any was attested after record `since`, or at any time for the tool `ever_by`."""
+        return any(
+            (field == WHOLE or not fields.isdisjoint((field, WHOLE)))
+            and (seq > since or tool == ever_by)
+            for thing, fields in marks.items()
+            for field, tool, seq in self._known[thing]
+        )
 
-def take(ledger: Ledger, marks: Marks, tool: str, seq: int) -> None:
-    """Call it in the transaction that found them not `taken`."""
-    rows = [(thing, field, tool, seq) for thing, fields in marks.items() for field in fields]
-    with ledger.database.using() as connection:
+    def add(self, marks: Marks, tool: str, seq: int) -> None:
+        for thing, fields in marks.items():
+            for field in fields:
+                self._known[thing].append((field, tool, seq))
+                self._new[thing, field, tool] = seq
+
+    def save(self) -> None:
+        rows = [(*key, seq) for key, seq in self._new.items()]
         for start in range(0, len(rows), _BATCH):
             batch = rows[start : start + _BATCH]
-            connection.execute(
-                f"INSERT INTO attested_1 VALUES {','.join(['(?, ?, ?, ?)'] * len(batch))}"
-                " ON CONFLICT (thing, field, tool) DO UPDATE SET seq = excluded.seq",
-                [value for row in batch for value in row],
-            )
+            with self._ledger.database.using() as connection:
+                connection.execute(
+                    f"INSERT INTO attested_1 VALUES {','.join(['(?, ?, ?, ?)'] * len(batch))}"
+                    " ON CONFLICT (thing, field, tool) DO UPDATE SET seq = excluded.seq",
+                    [value for row in batch for value in row],
+                )
 
 
 def is_spent(ledger: Ledger, operation: str) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from didso.store.ledger import Ledger
@@ -35,35 +37,55 @@ class Served(NamedTuple):
     answer: str
 
 
-def standing(ledger: Ledger, actor: str, now: float) -> tuple[int, int]:
-    """The ledger's length, and how many operations the actor has open."""
+def standing(ledger: Ledger, now: float, actors: list[str]) -> list[tuple[int, int]]:
+    """For each actor, the ledger's length and how many operations it has open."""
+    found = {}
     with ledger.database.using() as connection:
         select = f"SELECT (SELECT coalesce(max(seq), 0) FROM ledger), {_OPEN}"
-        [(length, count)] = connection.execute(select, (actor, now)).fetchall()
-    return length, count
+        for actor in set(actors):
+            [found[actor]] = connection.execute(select, (actor, now)).fetchall()
+    return [found[actor] for actor in actors]
 
 
-def add(ledger: Ledger, row: Served, most: int, now: float) -> bool:
-    """False if its actor has `most` open already."""
+def add(ledger: Ledger, now: float, most: int, rows: list[Served]) -> list[bool]:
+    """Whether each was added: not if its actor has `most` open already."""
+    added: dict[str, bool] = {}
     with ledger.database.using() as connection:
-        insert = f"INSERT INTO served_1 SELECT ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE {_OPEN} < ?"
-        return bool(connection.execute(insert, (*row, row.actor, now, most)).rowcount)
+
+        def insert(some: list[Served]) -> bool:
+            sql = f"INSERT INTO served_1 SELECT * FROM ({_values(some)}) AS v WHERE {_OPEN} <= ?"
+            values = (*itertools.chain(*some), some[0].actor, now, most - len(some))
+            return bool(connection.execute(sql, values).rowcount)
+
+        for actor in {row.actor for row in rows}:
+            its = [row for row in rows if row.actor == actor]
+            together = insert(its)
+            added |= {row.id: together or insert([row]) for row in its}
+    return [added[row.id] for row in rows]
 
 
-def find(ledger: Ledger, id: str) -> Served | None:
+def find(ledger: Ledger, ids: list[str]) -> list[Served | None]:
     with ledger.database.using() as connection:
-        rows = connection.execute("SELECT * FROM served_1 WHERE id = ?", (id,)).fetchall()
-    return Served._make(rows[0]) if rows else None
+        select = f"SELECT * FROM served_1 WHERE id IN ({','.join('?' * len(ids))})"
+        found = {row[0]: Served._make(row) for row in connection.execute(select, ids).fetchall()}
+    return [found.get(id) for id in ids]
 
 
-def end(ledger: Ledger, row: Served) -> bool:
-    """In the transaction that appends its verdict. False if it has ended already."""
+def end(ledger: Ledger, rows: list[Served]) -> bool:
+    """In the transaction that appends their verdicts. False if any has ended already."""
+    changed = [(row.id, *row[4:]) for row in rows]
     with ledger.database.using() as connection:
         update = (
-            "UPDATE served_1 SET ended = ?, expires = ?, spots = ?, body = ?, answer = ?"
-            " WHERE id = ? AND ended = 0"
+            "UPDATE served_1 SET ended = v.column2, expires = v.column3, spots = v.column4,"
+            f" body = v.column5, answer = v.column6 FROM ({_values(changed)}) AS v"
+            " WHERE id = v.column1 AND ended + 0 = 0"  # So that it looks by id, not by `ended`.
         )
-        return bool(connection.execute(update, (*row[4:], row.id)).rowcount)
+        return bool(connection.execute(update, [*itertools.chain(*changed)]).rowcount == len(rows))
+
+
+def _values(rows: Sequence[tuple[object, ...]]) -> str:
+    marks = f"({','.join('?' * len(rows[0]))})"
+    return f"VALUES {','.join([marks] * len(rows))}"
 
 
 def overlapping(ledger: Ledger, id: str, began: int, now: float) -> list[str]:

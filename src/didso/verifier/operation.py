@@ -17,7 +17,7 @@ from didso.core.judge import refused, unchecked
 from didso.core.values import Record
 from didso.core.verdict import Finding, Verdict
 from didso.sources import steps
-from didso.sources.steps import Steps, Write
+from didso.sources.steps import Step, Steps, Write
 from didso.verifier import last, modes, records
 from didso.verifier.arguments import Bound, copy_arguments, copy_as_given
 from didso.verifier.reading import Reader
@@ -288,7 +288,7 @@ class Operation:
             if gates and (passage or (verdict.ok and self.tool in gates.awaited)):
                 verdict = yield Write(lambda: self._settle(verdict, waited))
             elif shared.ledger is not None:
-                yield Write(lambda: self._record(verdict, waited))
+                yield self._recording(verdict, waited)
             if shared.ledger is None and verdict.reason == "pending" and not self._remote:
                 verdict = _unrecorded(verdict, "with no store, it can never be checked again")
         except Exception as error:
@@ -332,6 +332,9 @@ class Operation:
             "authorisation": self._who[1],
             "mode": self._shared.mode,
         }
+
+    def _recording(self, verdict: Verdict, waited: float) -> Step:
+        return Write(lambda: self._record(verdict, waited))
 
     def _record(self, verdict: Verdict, waited: float) -> None:
         shared, contract, ledger = self._shared, self._contract, self._shared.ledger
