@@ -37,6 +37,7 @@ bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.mcp_proxy
 	$(BIN)/python -m benchmarks.proofs
 	$(BIN)/python -m benchmarks.mining
+	$(BIN)/python -m benchmarks.drift
 	$(BIN)/python -m benchmarks.service
 
 $(BIN)/python:

@@ -312,3 +312,16 @@ def test_half_of_the_airlines_tasks_teach_the_other_and_show_its_bug(data, lite)
     airline.connection.close()
     assert [each.argument for each in mined.suspects] == ["cabin"]
     assert results["proposals and suspects"].meets(0.95)
+
+
+@pytest.mark.parametrize(("low", "words"), [(1, "gains 1 item"), (-3, "gains one item at most")])
+def test_a_list_that_records_differences_need_not_always_gain_one(lite, low, words):
+    lite.run("CREATE TABLE tabs (id INTEGER PRIMARY KEY, moves JSON)")
+    lite.run("INSERT INTO tabs VALUES (1, '[]')")
+    amounts = itertools.count(low, 2)
+
+    def settle(tab_id):
+        change = "json_insert(moves, '$[#]', json_object('by', ?))"
+        lite.run(f"UPDATE tabs SET moves = {change}", next(amounts))
+
+    assert f"tab.moves {words}" in str(didso.mine(settle, [(1,)] * 6, lite.url))

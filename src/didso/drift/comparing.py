@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from didso.core.values import counted, some
@@ -56,13 +56,13 @@ class Comparison(NamedTuple):
 
 
 def compare(baseline: Window, window: Window) -> Comparison:
-    shifts = [
-        shift
-        for tool in baseline.tools.keys() & window.tools.keys()
-        for measure, old in baseline.tools[tool].measures.items()
-        if (new := window.tools[tool].measures.get(measure)) is not None
-        for shift in _shifts(tool, measure, old, new)
-    ]
+    """Only what is both significant and large is drift."""
+    shifts: list[Shift] = []
+    for tool in baseline.tools.keys() & window.tools.keys():
+        old, new = baseline.tools[tool].measures, window.tools[tool].measures
+        usual = _burstiness((tally, trait) for tally in old.values() for trait in tally.counts)
+        for measure in old.keys() & new.keys():
+            shifts += _shifts(tool, measure, old[measure], new[measure], usual)
     significant = []
     for rank, shift in enumerate(sorted(shifts, key=lambda each: each.p)):
         if shift.p * (len(shifts) - rank) > ALPHA:
@@ -85,7 +85,7 @@ def _calls(window: Window, tool: str) -> int:
     return window.tools[tool].measures.get("rate", Tally()).calls if tool in window.tools else 0
 
 
-def _shifts(tool: str, measure: str, old: Tally, new: Tally) -> Iterator[Shift]:
+def _shifts(tool: str, measure: str, old: Tally, new: Tally, usual: float) -> Iterator[Shift]:
     if min(old.calls, new.calls) < LEAST_CALLS:
         return
     for trait in old.counts.keys() | new.counts.keys():
@@ -93,23 +93,28 @@ def _shifts(tool: str, measure: str, old: Tally, new: Tally) -> Iterator[Shift]:
             continue
         before, after = ((tally.counts.get(trait, 0), tally.calls) for tally in (old, new))
         if before[0] + after[0] < old.calls + new.calls:  # Else there is nothing to test.
-            worth = max(_burstiness(old, trait), _burstiness(new, trait))
+            worth = max(
+                usual, _burstiness([(old, trait)]), _burstiness([(new, trait)], but_one=True)
+            )
             cells = (round(n / worth) for k, calls in (before, after) for n in (k, calls - k))
             yield Shift(tool, measure, trait, before, after, fisher(*cells))
 
 
-def _burstiness(tally: Tally, trait: str) -> float:
+def _burstiness(traits: Iterable[tuple[Tally, str]], *, but_one: bool = False) -> float:
     """How many calls tell as much as one independent call: an agent repeats what fails.
 
-    It is the variance of the blocks' counts over a binomial's. Taken from the differences between
-    neighbours, it does not mistake one lasting change for bursts.
+    It is the variance of the blocks' counts, taken from the differences between neighbours, over
+    a binomial's. `but_one` leaves out the largest difference, which may be the drift setting in.
     """
-    steps, share = tally.calls // BLOCK - 1, tally.counts.get(trait, 0) / tally.calls
-    if steps < 1 or share in (0, 1):
-        return 1.0
-    ratio = tally.jumps.get(trait, 0) / (2 * steps) / (BLOCK * share * (1 - share))
+    seen = expected = 0.0
+    for tally, trait in traits:
+        steps = tally.calls // BLOCK - 1
+        if steps > 0:
+            share = tally.counts.get(trait, 0) / tally.calls
+            seen += tally.jumps.get(trait, 0) - but_one * tally.largest.get(trait, 0)
+            expected += 2 * steps * BLOCK * share * (1 - share)
     # A burst that spans two blocks makes them alike, so the excess is underestimated.
-    return min(max(1.0, 2 * ratio - 1), BLOCK)
+    return min(max(1.0, 2 * seen / expected - 1), BLOCK) if expected else 1.0
 
 
 def fisher(a: int, b: int, c: int, d: int) -> float:

@@ -28,6 +28,8 @@ class Tally(msgspec.Struct):
     counts: dict[str, Count] = {}
     jumps: dict[str, Count] = {}
     """The sum of the squared differences between the counts of successive blocks."""
+    largest: dict[str, Count] = {}
+    """The largest of those squares."""
     full: bool = False
     """It had more traits than are kept, so one that is missing may have been there."""
 
@@ -93,6 +95,7 @@ class _Counting:
                 for trait in self._block.keys() | previous.keys():
                     jump = (self._block[trait] - previous[trait]) ** 2
                     tally.jumps[trait] = tally.jumps.get(trait, 0) + jump
+                    tally.largest[trait] = max(tally.largest.get(trait, 0), jump)
             self._previous, self._block = self._block, Counter()
 
 

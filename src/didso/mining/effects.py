@@ -286,6 +286,8 @@ class Effects:
             yield rule
             return
         counts = set(map(len, slot.frame.values(added)))
+        if counts == {1} and _records_a_difference(slot.frame.values(added)):
+            counts.add(0)
         if len(counts) == 1:
             count = counts.pop()
             yield slot.rule(f"gains {counted(count, 'item')}", f"len({added}) == {count}")
@@ -361,6 +363,16 @@ def _hedged(fit: Fit) -> Fit:
             test, words = f"({EQUALS.test} or {form.test})", f"{EQUALS.words}, or {form.words}"
             return fit._replace(form=form._replace(test=test, words=words))
     return fit
+
+
+def _records_a_difference(lists: list[Any]) -> bool:
+    """An amount seen on both sides of zero can be zero, and then there may be nothing to record."""
+    items = [item for each in lists for item in each]
+    columns = ([item[key] for item in items] for key in common_keys(items))
+    return any(
+        all(map(is_number, values)) and min(values) < 0 < max(values) and 0 not in values
+        for values in columns
+    )
 
 
 def _keyed(parts: list[str]) -> str:
