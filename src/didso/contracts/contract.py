@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
 from typing import Any
 
 from didso.contracts import clauses
@@ -16,6 +15,7 @@ from didso.contracts.callables import CONDITION, compile_test, name_of
 from didso.contracts.checks import from_check
 from didso.contracts.guards import make_guards
 from didso.contracts.ready import one_new_row
+from didso.core.caching import cached_property
 from didso.core.changes import Patterns, under
 from didso.core.conditions import Condition
 from didso.core.errors import ContractError, did_you_mean

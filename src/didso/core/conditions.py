@@ -122,7 +122,7 @@ def ask(test: Callable[[Any], object], given: Any) -> Answer:
     """Run a test. Anything but a boolean, or a boolean with evidence, is an error."""
     try:
         answer = test(given)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Answer(None, describe(error))
     if answer is True or answer is False:
         return _YES if answer else _NO

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
+from didso.core.caching import cached_property
 from didso.core.locators import Locator, Reference
 from didso.core.values import show
 from didso.core.verdict import Basis

@@ -28,7 +28,7 @@ class Checks(Source):
             try:
                 call = functools.partial(request.read.options["check"], **request.target)
                 data = {"answer": (yield steps.Call(call))}
-            except Exception as error:
+            except (Exception, SystemExit) as error:  # A script used as a check may exit.
                 data = {"error": error}
             observations.append(Observation("present", data, at=time.time()))
         return observations

@@ -131,8 +131,8 @@ class MemoryStore(SqliteStore):
 
 @contextlib.contextmanager
 def _immediately(connection: sqlite3.Connection) -> Iterator[None]:
-    connection.execute("BEGIN IMMEDIATE")
     try:
+        connection.execute("BEGIN IMMEDIATE")  # Ctrl-C is raised just as this returns.
         yield
         connection.execute("COMMIT")
     finally:

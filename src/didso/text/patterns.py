@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
+
+from didso.core.caching import cached_property
 
 
 class Pattern:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import os
 import threading
 import weakref
 from collections import deque
@@ -80,6 +81,7 @@ class Overlaps:
         # Weak, so that an operation which was begun and dropped doesn't excuse gaps for ever.
         self._open: dict[int, tuple[weakref.ref[Reader], tuple[int, ...]]] = {}
         self._ended: deque[tuple[int, _Call]] = deque(maxlen=limits.REMEMBERED_CALLS)
+        _all.add(self)
 
     def enter(self, reader: Reader, within: tuple[int, ...]) -> int:
         """Begin a call, made from inside the tools of the calls `within`. Gives its number."""
@@ -112,3 +114,16 @@ class Overlaps:
         for call in calls:
             if call.began not in within and began not in call.within:
                 yield from call.spots
+
+
+_all: weakref.WeakSet[Overlaps] = weakref.WeakSet()
+
+
+def _unlock_in_child() -> None:
+    """A thread that held a lock at the fork is not there to release it."""
+    for each in _all:
+        each._lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_in_child)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 
 from didso.claims.evidence import checkers, paths, purposes
@@ -14,6 +13,7 @@ from didso.claims.evidence.runners import ADDITIVE, Summary, summaries, unknown_
 from didso.claims.model import brief
 from didso.claims.rules import Runner
 from didso.core import limits
+from didso.core.caching import cached_property
 from didso.text.patterns import Pattern, vocabulary
 from didso.text.shell import Step
 from didso.text.shell_files import LOOKERS, git_words, operands

@@ -7,13 +7,13 @@ import posixpath
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from didso.claims.evidence import paths
 from didso.claims.evidence.facts import Shipment, Touch
 from didso.claims.evidence.history import History
 from didso.claims.model import Claim, Ruling
 from didso.core import limits
+from didso.core.caching import cached_property
 from didso.core.errors import InputError
 
 _LOOKED_AT = 50

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, Literal
 
 from didso.core import events, limits
+from didso.core.caching import cached_property
 from didso.proofs.tracing.fields import Field, fields_of
 from didso.proofs.tracing.wording import Wording
 from didso.text import quotes

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
+from didso.core.caching import cached_property
 from didso.text.figures import Token
 from didso.text.patterns import Pattern, vocabulary
 
