@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import subprocess
+import sys
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -132,3 +133,16 @@ def test_it_goes_on_to_the_next_instance_and_fetches_an_answer_that_was_lost(sho
         call = verifier.begin("cancel", {"order_id": (order := shop.order())})
         committed = shop.finish(call.id, shop.cancel(order))
         assert call.finish().ok and call.attestation == committed["attestation"]
+
+
+def test_without_the_extras_every_name_loads_and_a_check_says_what_to_install():
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(("jwt", "cryptography", "starlette", "uvicorn")))
+from didso import *
+RemoteVerifier("http://127.0.0.1:8787")
+verify_attestation("a.b.c", "jwks.json")
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ran.stderr.endswith('pip install "didso[signing]"\n')
+    assert "in verify_attestation" in ran.stderr

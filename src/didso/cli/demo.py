@@ -7,7 +7,6 @@ import json
 import click
 
 from didso.cli.options import format_option
-from didso.core.errors import Error
 from didso.demo.scenes import SCRIPTED, play
 
 _STYLES = {"verified": "bold green", "gap": "bold red", "unverified": "bold yellow"}
@@ -73,10 +72,8 @@ def _stale_plan(form: str) -> None:
 
 
 def _attestations(form: str) -> None:
-    try:
-        from didso.demo import attest
-    except Error:
-        raise Error('this demo runs the service: pip install "didso[service]"') from None
+    from didso.demo import attest
+
     steps = attest.play()
     if form == "json":
         shown = [step._asdict() for step in steps]

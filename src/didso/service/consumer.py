@@ -14,7 +14,6 @@ from didso.service import messages
 from didso.service.client import RemoteVerifier
 from didso.service.connection import NoAnswer
 from didso.signing.attestations import AUDIENCE, Attestation, Key, verify_attestation
-from didso.signing.public import public_keys
 from didso.sources import steps
 from didso.sources.steps import Steps, Write
 from didso.store import attested, served
@@ -38,6 +37,8 @@ class AttestationConsumer:
         audience: str = AUDIENCE,
         verifier: Verifier | None = None,
     ) -> None:
+        from didso.signing.public import public_keys
+
         public_keys(key)
         self._key, self._audience, self._verifier = key, audience, verifier
         self._own = None if store is None else Ledger(open_store(store, create=True))
@@ -146,11 +147,8 @@ def spend(ledger: Ledger, found: Attestation, reverify_by: Verifier | None) -> S
                 raise AttestationError("expired", "its time is over")
             if not attested.spend(ledger, found.operation, found.expires_at):
                 raise replayed
-            fields = {"operation": found.operation, "tool": found.contract}
-            reverified = reverify_by is not None
-            ledger.append(
-                "spend", now, {**fields, "audience": found.audience, "reverified": reverified}
-            )
+            fields = {"operation": found.operation, "audience": found.audience}
+            ledger.append("spend", now, {**fields, "reverified": reverify_by is not None})
 
     yield Write(once)
 

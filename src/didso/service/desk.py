@@ -25,6 +25,7 @@ from didso.service.workers import Together
 from didso.signing.keyring import Keyring
 from didso.sources.steps import Steps, Write
 from didso.store import attested, served
+from didso.store.codec import unpack
 from didso.store.gathering import GatheringLedger
 from didso.store.served import Served
 from didso.verifier import handover, records
@@ -164,6 +165,11 @@ class Desk:
             "mode": state["mode"],
             "contract": {"name": row.tool, "version": state["contract"][0]},
             **records.verdict_fields(verdict),
+            "args": records.arguments(self.ledger, unpack(state["args"])),
+            "changed": {},
+            "result": None,
+            "error": None,
+            "settle": 0,
         }
         with self.ledger.database.transaction():
             if (found := self._find([row.id])[0]) is None or found.ended:

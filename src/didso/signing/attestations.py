@@ -12,8 +12,6 @@ from typing import Any
 
 from didso.core.errors import AttestationError, InputError
 from didso.core.wire import as_json
-from didso.signing import envelope
-from didso.signing.public import public_keys
 
 KIND = "didso-attestation+jwt"
 AUDIENCE = "didso"
@@ -84,6 +82,9 @@ def verify_attestation(
 
     Raises AttestationError. It does not know whether the token was used before.
     """
+    from didso.signing import envelope
+    from didso.signing.public import public_keys
+
     if not isinstance(args, Mapping | None):
         raise InputError(f"expected the arguments as a dict, found {type(args).__name__}")
     keys = public_keys(key)
