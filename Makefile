@@ -27,18 +27,7 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.development
-	$(BIN)/python -m benchmarks.tau_airline
-	$(BIN)/python -m benchmarks.exactly_once
-	$(BIN)/python -m benchmarks.overhead
-	$(BIN)/python -m benchmarks.mcp_proxy
-	$(BIN)/python -m benchmarks.cluster
-	$(BIN)/python -m benchmarks.work
-	$(BIN)/python -m benchmarks.report
-	$(BIN)/python -m benchmarks.mcp_proxy
-	$(BIN)/python -m benchmarks.proofs
-	$(BIN)/python -m benchmarks.mining
-	$(BIN)/python -m benchmarks.drift
-	$(BIN)/python -m benchmarks.service
+	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

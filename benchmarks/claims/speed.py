@@ -1,6 +1,6 @@
 """Measures audit's speed and memory and the hook's delay, each as a ratio within one run.
 
-python benchmarks/claims/speed.py [--proof-of-done PATH] [--gigabytes 1] [--check]
+python -m benchmarks.claims.speed [--proof-of-done PATH] [--gigabytes 1] [--check]
 """
 
 from __future__ import annotations
