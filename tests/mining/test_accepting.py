@@ -14,11 +14,12 @@ READ = '{ source = "db", table = "orders", where = { id = "{order_id}" } }'
 HEAD = '# Our shop.\nmode = "monitor"  # for now\n\n[sources]\ndb = "sqlite:///app.db"  # a copy\n'
 TAIL = '\n# The next tool.\n[tools.write]\nexpect = "file exists at {path}"  # enough\n'
 OWN = "len(after.order) > 0"
+START = f"[tools.cancel_order]\nreads.order = {READ}\n"
 LAYOUTS = {
     "no tools": "",
     "other tools": TAIL,
-    "one expression": f'[tools.cancel_order]\nreads.order = {READ}\neffect = "{OWN}"  # ours\n{TAIL}',
-    "a list": f'[tools.cancel_order]\nreads.order = {READ}\neffect = [\n  "{OWN}",  # ours\n]\n{TAIL}',
+    "one expression": f'{START}effect = "{OWN}"  # ours\n{TAIL}',
+    "a list": f'{START}effect = [\n  "{OWN}",  # ours\n]\n{TAIL}',
     "dotted keys": (
         f'[tools.cancel_order]\nreads.order = {READ}\neffect.a = "{OWN}"  # ours\n'
         f'risk = "low"\neffect.b = "{OWN} "\nmay_change = "order.status"\n{TAIL}'
@@ -27,7 +28,7 @@ LAYOUTS = {
         f"[tools.cancel_order]\n# ours\n[tools.cancel_order.reads]\norder = {READ}\n{TAIL}"
         f'[tools.cancel_order.effect]\na = "{OWN}"\n'
     ),
-    "inline": f'[tools]\ncancel_order = {{ reads = {{ order = {READ} }}, effect = {{ a = "{OWN}" }} }}\n',
+    "inline": f'[tools]\ncancel_order = {{ reads = {{ order = {READ} }}, effect = "{OWN}" }}\n',
     "gates only": f'[tools.cancel_order]  # ours\nrisk = "high"\n{TAIL}',
     "a read of its own": f'[tools.cancel_order]\nreads.o = {READ}\neffect = "len(after.o) == 1"\n',
 }

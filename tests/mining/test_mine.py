@@ -9,6 +9,7 @@ import pytest
 import didso
 from didso.core import limits
 from tests.mining.shop import Shop
+from tests.test_docs import ROOT, blocks, python
 
 # For each tool: words that its proposals must hold, and faulty SQL that they must then catch.
 TOOLS = {
@@ -65,14 +66,11 @@ def test_the_proposals_pass_later_calls_and_catch_faults(db, cli, tool):
         dropped = verifier.call(tool, shop.arguments(tool, 20), lambda **_: None, mined.contract())
         assert dropped.verdict.status == "gap"
         for fault in faults:
-
-            def faulty(fault=fault, args=(args := shop.arguments(tool, 20))):
-                result = function(**args)
-                db.run(fault)
-                return result
-
+            args = shop.arguments(tool, 20)
             operation = verifier.begin(tool, args)
-            assert operation.finish(faulty()).status == "gap", fault
+            result = function(**args)
+            db.run(fault)
+            assert operation.finish(result).status == "gap", fault
 
 
 def test_clocks_and_generated_ids_are_in_no_condition(db):
@@ -325,3 +323,52 @@ def test_a_list_that_records_differences_need_not_always_gain_one(lite, low, wor
         lite.run(f"UPDATE tabs SET moves = {change}", next(amounts))
 
     assert f"tab.moves {words}" in str(didso.mine(settle, [(1,)] * 6, lite.url))
+
+
+def test_the_manuals_example_prints_what_it_says(cli):
+    page = ROOT / "docs" / "mining.md"
+    assert python(blocks(page, "python")[0]).stdout == blocks(page, "text")[0]
+    assert cli("lint")[0] == 0
+
+
+def test_swapped_arguments_are_suspects_and_the_swap_is_not_proposed(lite):
+    lite.run("CREATE TABLE trips (ref TEXT, origin TEXT, destination TEXT)")
+
+    def book(ref, origin, destination):
+        lite.run("INSERT INTO trips VALUES (?, ?, ?)", ref, destination, origin)
+
+    mined = didso.mine(book, [(f"r{n}", f"A{n}", f"B{n}") for n in range(6)], lite.url)
+    assert [each.argument for each in mined.suspects] == ["origin", "destination"]
+    assert "origin" not in mined.toml
+
+
+def test_the_rows_that_a_tool_picks_are_told_by_their_state(lite):
+    Shop(lite)
+    lite.run("UPDATE orders SET customer_id = id % 9")
+
+    def close(customer_id):
+        picked = "customer_id = ? AND priority = 'low'"
+        lite.run(f"UPDATE orders SET status = 'closed' WHERE {picked}", customer_id)
+
+    mined = didso.mine(close, [(n,) for n in range(6)], lite.url)
+    assert "where priority was 'low', orders.status becomes 'closed'" in str(mined)
+    with didso.Verifier({"db": lite.url}, contracts={"close": mined.contract()}) as verifier:
+        assert verifier.call("close", {"customer_id": 7}, close).verdict.ok
+        assert verifier.call("close", {"customer_id": 8}, dict).verdict.status == "gap"
+
+
+def test_calls_that_all_name_one_row_do_not_tie_the_contract_to_it(lite):
+    shop = Shop(lite)
+    mined = didso.mine(shop.transfer, [(1, 2, n + 0.5) for n in range(6)], lite.url)
+    assert "{sender}" in mined.toml and "{receiver}" in mined.toml
+    assert "the same in every call" in str(mined)
+
+
+def test_proposals_that_a_dropped_write_would_pass_are_called_weak(lite):
+    Shop(lite)
+
+    def tag(customer_id):
+        change = "json_insert(tags, '$[#]', 'seen')"
+        lite.run(f"UPDATE customers SET tags = {change} WHERE id = ? AND id % 2", customer_id)
+
+    assert "weak" in str(didso.mine(tag, [(n,) for n in range(1, 9)], lite.url))

@@ -131,7 +131,7 @@ def fits(slot: Slot, term: Term, form: Form, *, misses: int) -> Fit | None:
     """None as soon as it has failed in more cases than `misses`."""
     if "{old}" in form.test and slot.old is None:
         return None
-    held, written, optional = [], [], False
+    held, written, optional = [], [], ".get(" in term.expression
     for old, new, value in zip(slot.olds, slot.news, slot.frame.values(term.expression)):  # noqa: B905
         holds = form.holds(old, new, value)
         if holds and value is not None and repr(old) != repr(new):
@@ -494,7 +494,7 @@ def _subjects(place: Place, study: Study) -> Iterator[Slot]:
 
 
 def _each_row(place: Place, study: Study) -> Slot:
-    """All its rows; or, if calls often pass some over, those that change."""
+    """All its rows; or those in the state that the tool picks, such as the open ones."""
     cases = [
         SimpleNamespace(**vars(scope), row=new, old=old)
         for scope, pairs in zip(study.calls.scopes, place.pairs, strict=True)
@@ -503,18 +503,13 @@ def _each_row(place: Place, study: Study) -> Slot:
     ]
     guard, label = "old == null or " if any(place.added) else "", f"each of {place.name}"
     changed = [case for case in cases if case.row != case.old]
-    fields = [c for c in place.columns if all(case.row[c] != case.old[c] for case in changed)]
-    uniform = any(
-        all(
-            len({token(case.row[column]) for case in cases if case.call == call}) == 1
-            for call in {case.call for case in cases}
-        )
-        for column in fields
-        if not names.is_clock(column, cases[0].row[column])
-    )
-    by_key = place.key and set(place.key) <= place.located.keys()
-    if len(changed) < len(cases) and not uniform and not by_key:
-        cases, guard, label = changed, f"{guard}row == old or ", f"each changed {place.name}"
+    passed_over = [case for case in cases if case.row == case.old]
+    for column in place.columns if passed_over else ():
+        state, *others = {names.literal(case.old[column]) for case in changed}
+        if state and not others and all(names.literal(c.old[column]) != state for c in passed_over):
+            guard += f"old{step(column)} != {state} or "
+            cases, label = changed, f"where {column} was {state}, {place.name}"
+            break
     frame = Frame(cases, lambda test: {"each_row": place.name, "holds": guard + test})
     return Slot(place, frame, "row", "old", label, terms=tuple(_amounts_by_row(place, study)))
 

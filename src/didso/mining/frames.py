@@ -81,7 +81,9 @@ def arguments(given: Sequence[Any], owner: str = "args", path: str = "") -> Iter
     if path and (len(keys) > _ARGUMENT_KEYS or path.count(".") >= _ARGUMENT_LEVELS):
         return
     for key in keys:
-        always = len(objects) == len(given) and all(key in each for each in objects)
+        # In an object of changes, whose keys vary, any key may be missing next time.
+        needed = keys if path else [key]
+        always = len(objects) == len(given) and all(k in each for each in objects for k in needed)
         expression = owner + (step(key) if always else f".get({key!r})")
         yield Term(expression, f"the argument {path}{key}", key, path + key)
         values = [each.get(key) if isinstance(each, dict) else None for each in given]

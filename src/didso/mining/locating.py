@@ -204,13 +204,13 @@ def _rank(study: Study, table: Table, way: _Way, unread: _Open) -> tuple[Any, ..
         return None
     values = [(pair.new or pair.old)[way.column] for pairs in found for pair in pairs]
     named, wordy = _is_named(study, table, way), all(map(is_wordy, values))
-    if not named and way.by != _By.CONSTANT:
-        varied = len(set(map(token, values))) >= (1 if wordy else 3)
-        if share < 1 or not varied:
-            return None
+    varied = named or way.by == _By.CONSTANT or len(set(map(token, values))) >= (1 if wordy else 3)
+    # A key that an argument always held is still likelier to come from it than to be fixed.
+    if (share < 1 and not named) or not (varied or way.by == _By.KEY):
+        return None
     crowd = max(world.excerpt(table).matches.get(way.column, 0) for world in study.worlds)
     # A log's serial numbers may run beside an argument's by chance.
-    by = _By.COMMON_VALUE if _is_chance_key(way, found, named, wordy) else way.by
+    by = _By.COMMON_VALUE if not varied or _is_chance_key(way, found, named, wordy) else way.by
     return share < 1, by, -len(values), not (wordy or is_id(way.column)), crowd, not named
 
 

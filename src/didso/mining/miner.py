@@ -14,7 +14,7 @@ from didso.core.samples import Sample
 from didso.core.values import built_in, counted, some
 from didso.mining import locating, paths, shapes
 from didso.mining.effects import Effects, Rule
-from didso.mining.mutation import Aim, scores
+from didso.mining.mutation import Aim, passes_idleness, scores
 from didso.mining.names import token
 from didso.mining.places import Place, Study
 from didso.mining.proposals import Mined, Proposal, Suspect, contract
@@ -61,7 +61,7 @@ def mine_samples(
     doubted = list(doubts(effects))
     suspected = [doubt.rule for doubt in doubted]
     # What a buggy tool leaves in a suspect's field must not become the promise.
-    rules = [r for r in effects.rules if r.argument or not any(_meets(r, s) for s in suspected)]
+    rules = [r for r in effects.rules if not any(r in doubt.rivals for doubt in doubted)]
     drafts = _holding(study, [_draft(study, "effect", rule) for rule in rules], folder)
     allowed = {place.name: shapes.allowed(place, effects, suspected) for place in study.places}
     any_effect = bool(drafts)
@@ -86,12 +86,11 @@ def mine_samples(
             mined.proposals.append(made)
         else:
             notes.append(f"left out, since it caught none of {tried} faults: {draft.text}")
+    if any(each.kind == "effect" for each in mined.proposals):
+        proposed = contract(tool, _table(study, [d for d in drafts if not d.doubt]), folder)
+        if passes_idleness(study, proposed):
+            notes.append("weak: with these proposals alone, a call that writes nothing can pass")
     return mined
-
-
-def _meets(rule: Rule, other: Rule) -> bool:
-    inside = rule.path[: len(other.path)] == other.path
-    return rule.place is other.place and bool(other.path) and inside
 
 
 def _reads(study: Study, wanted: Sequence[Place], text: str = "") -> dict[str, Any]:

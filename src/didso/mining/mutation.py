@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from didso.contracts.contract import Contract
 from didso.core import limits
-from didso.core.changes import Path
+from didso.core.changes import Path, Patterns, under
 from didso.core.values import Record, plain
 from didso.mining.places import Place, Study
 from didso.mining.replay import Table, World, rejudge
@@ -85,7 +85,7 @@ def _mutants(study: Study, contract: Contract, call: int, aim: Aim) -> Iterator[
             yield Mutant(_OTHER_ROW, None, (), table, [*world.rows(table, False), stranger])
     elif aim.place is None:
         for place in (each for each in study.places if each.name in contract.reads):
-            yield from _bystanders(place, world, call)
+            yield from _bystanders(place, world, call, under(contract.may_change or (), place.name))
     elif aim.place.is_file:
         yield from _of_file(aim.place, world, call)
     else:
@@ -144,13 +144,27 @@ def _of_file(place: Place, world: World, call: int) -> Iterator[Mutant]:
         yield Mutant(_FIELD, place, path, place.table, plain([*excerpt.still, *changed]))
 
 
-def _bystanders(place: Place, world: World, call: int) -> Iterator[Mutant]:
-    """A field that no call changed is changed too."""
+def _bystanders(place: Place, world: World, call: int, allowed: Patterns) -> Iterator[Mutant]:
+    """A field that no call changed is changed too, or the row is lost."""
+    if () in allowed:
+        return
     rows = world.rows(place.table, False)
     pairs = [pair for each in place.pairs for pair in each if pair.old and pair.new]
     row = next((pair.new for pair in place.pairs[call] if pair.old and pair.new), None)
-    fixed = (*place.key, *place.located)
+    fixed = (*place.key, *place.located, *(path[0] for path in allowed if not path[1:]))
+    if row:
+        others = [each for each in rows if each is not row]
+        yield Mutant(_ROW, place, (), place.table, others, asked_for=False)
     steady = [c for c in place.columns if c not in fixed and all(o[c] == n[c] for o, n, _ in pairs)]
     for column in steady[:_UNTOUCHED_FIELDS] if row else ():
         data = [Record({**each, column: JUNK}) if each is row else each for each in rows]
         yield Mutant(_FIELD, place, (column,), place.table, data, asked_for=False)
+
+
+def passes_idleness(study: Study, contract: Contract) -> bool:
+    """Whether some call would have been `verified` even had it written nothing."""
+    return any(
+        rejudge(contract, world, {table: world.rows(table, True) for table in world.excerpts}).ok
+        for world, idle in zip(study.worlds, study.idle(), strict=True)
+        if not idle
+    )

@@ -22,6 +22,8 @@ class Doubt(NamedTuple):
     field: str
     words: str
     calls: list[int]
+    rivals: tuple[Rule, ...] = ()
+    """What the field does hold, if that is not what was asked."""
 
 
 def doubts(effects: Effects) -> Iterator[Doubt]:
@@ -34,7 +36,8 @@ def doubts(effects: Effects) -> Iterator[Doubt]:
             if not any(_is_part(rule.argument, term.argument) for rule in rules) and (
                 doubt := _about(effects, slot, term, explained=any(r.argument for r in rules))
             ):
-                yield doubt
+                own = (r for r in rules if not r.argument or r.words.startswith(f"{slot.label} "))
+                yield doubt._replace(rivals=tuple(own))
                 break
     for place in effects.study.places:
         yield from _rows_missed(place, effects.study)

@@ -128,9 +128,15 @@ def _difference(old: list[Row], new: list[Row]) -> tuple[list[Row], list[Row], l
     """The rows that went, came and stayed. By their text, as JSON has no hash, nor NaN an equal."""
     if old == new:
         return [], [], new
+    # Most rows keep their order, and comparing those at either end is far cheaper than their text.
+    shorter = min(len(old), len(new))
+    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    tail = next((at for at in range(shorter - head) if old[~at] != new[~at]), shorter - head)
+    still = new[:head] + new[len(new) - tail :]
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     texts = list(map(repr, old))
     left = Counter(texts)
-    came, still, gone = [], [], []
+    came, gone = [], []
     for row in new:
         if left[text := repr(row)]:
             left[text] -= 1
