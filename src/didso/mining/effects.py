@@ -504,7 +504,13 @@ def _each_row(place: Place, study: Study) -> Slot:
     guard, label = "old == null or " if any(place.added) else "", f"each of {place.name}"
     changed = [case for case in cases if case.row != case.old]
     passed_over = [case for case in cases if case.row == case.old]
-    for column in place.columns if passed_over else ():
+    # A row that was passed over may only have been as it should be already.
+    alike = any(
+        len({token(case.row[column]) for case in cases}) == 1
+        and all(case.row[column] != case.old[column] for case in changed)
+        for column in place.columns
+    )
+    for column in place.columns if passed_over and not alike else ():
         state, *others = {names.literal(case.old[column]) for case in changed}
         if state and not others and all(names.literal(c.old[column]) != state for c in passed_over):
             guard += f"old{step(column)} != {state} or "

@@ -152,11 +152,11 @@ def _bystanders(place: Place, world: World, call: int, allowed: Patterns) -> Ite
     pairs = [pair for each in place.pairs for pair in each if pair.old and pair.new]
     row = next((pair.new for pair in place.pairs[call] if pair.old and pair.new), None)
     fixed = (*place.key, *place.located, *(path[0] for path in allowed if not path[1:]))
-    if row:
-        others = [each for each in rows if each is not row]
-        yield Mutant(_ROW, place, (), place.table, others, asked_for=False)
+    if row is None:
+        return
+    yield Mutant(_ROW, place, (), place.table, [r for r in rows if r is not row], asked_for=False)
     steady = [c for c in place.columns if c not in fixed and all(o[c] == n[c] for o, n, _ in pairs)]
-    for column in steady[:_UNTOUCHED_FIELDS] if row else ():
+    for column in steady[:_UNTOUCHED_FIELDS]:
         data = [Record({**each, column: JUNK}) if each is row else each for each in rows]
         yield Mutant(_FIELD, place, (column,), place.table, data, asked_for=False)
 
