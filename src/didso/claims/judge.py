@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from didso.claims.evidence.facts import Result
 from didso.claims.evidence.history import History
-from didso.claims.judging import calls, details, files, runs, shipping, weakening
+from didso.claims.judging import calls, details, files, no_effect, runs, shipping, weakening
 from didso.claims.judging.tree import Repo, Tree
 from didso.claims.model import KINDS, Claim, JudgedClaim, Ruling
 from didso.claims.reading import reader
@@ -154,7 +154,7 @@ class ClaimJudge:
             about_files = not {"FILE", "file", "files", "code", "test", "tests"}.isdisjoint(
                 claim.words
             )
-            found = calls.judge_no_effect(claim, history)
+            found = no_effect.judge_no_effect(claim, history)
             if found and about_files and found.reason != "applied_despite_failure":
                 found = None
             return found or files.judge_untouched(claim, history)

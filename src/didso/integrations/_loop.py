@@ -6,9 +6,6 @@ Of a verifier it needs `mode`, `contracts`, `begin`, `abegin`, `run` and `approv
 from __future__ import annotations
 
 import contextlib
-import functools
-import importlib
-import inspect
 import json
 import os
 import threading
@@ -19,8 +16,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from didso.core import events, limits
 from didso.core.errors import Blocked, Error, Gap, InputError, NotVerified, describe
-from didso.core.values import NOT_DATA, Record, partial, plain
 from didso.core.verdict import Verdict
+from didso.integrations._answers import Answer, Earlier, ToolFailed, kept_text, text_of, work_of
+from didso.integrations._grafting import also
 from didso.sources import steps
 from didso.sources.steps import Steps
 from didso.verifier import modes
@@ -31,23 +29,8 @@ from didso.verifier.verifier import Verifier
 T = TypeVar("T")
 acting: ContextVar[Call | None] = ContextVar("didso acting", default=None)
 """The call whose tool is running around this code."""
-_WORK = (events.Command, events.FileRead, events.FileChange, events.Fetch)
-_KNOWN_AS = {
-    "file_delete": "delete_file",
-    **dict.fromkeys(("requests_get", "navigate_browser", "load_web_page"), "fetch"),
-    **dict.fromkeys(("tavily_search", "duckduckgo_search", "brave_search"), "web_search"),
-}
-"""Frameworks' stock tools, under the names that the readers of transcripts know."""
 _told: weakref.WeakKeyDictionary[Any, set[Hashable]] = weakref.WeakKeyDictionary()
 """By run, the texts and call ids that it has: a model is sent them again at every step."""
-
-
-def require(module: str, extra: str) -> Any:
-    """A framework's module, or how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise Error(f'this needs {module} ({error}): pip install "didso[{extra}]"') from None
 
 
 @contextlib.contextmanager
@@ -66,107 +49,6 @@ def contained() -> Iterator[None]:
         yield
     except Exception:
         log.exception("didso failed while recording a run")
-
-
-def mix_in(target: Any, mixin: type) -> Any:
-    """Make an object's class a subclass of the same name, so that its copies keep the methods."""
-    if not isinstance(target, mixin):
-        object.__setattr__(target, "__class__", _mixed(mixin, target.__class__))
-    return target
-
-
-def inherited(target: Any) -> Any:
-    """`super()`, for the methods of a mixin."""
-    return super(type(target).__didso__, target)
-
-
-@functools.cache
-def _mixed(mixin: type, kind: type) -> type:
-    # With the mixin as its first base, Python would refuse the class as of another layout.
-    methods = {name: value for name, value in vars(mixin).items() if inspect.isfunction(value)}
-    new: Callable[..., Any] = type(kind)
-    made = new(kind.__name__, (kind, mixin), {**methods, "__module__": __name__})
-    made.__didso__, made.__doc__ = made, kind.__doc__
-    return made  # type: ignore[no-any-return]
-
-
-@functools.cache
-def _both(ours: type, theirs: type) -> type:
-    def reduce(self: NotVerified) -> tuple[Any, ...]:
-        return ours, (self.verdict, self.result)
-
-    return type(ours.__name__, (ours, theirs), {"__module__": "didso", "__reduce__": reduce})
-
-
-def also(error: NotVerified, kind: type | None) -> NotVerified:
-    """The error, as one of the kind that a framework never turns into text."""
-    if kind is None or isinstance(error, kind):
-        return error
-    ours: type = type(error)
-    return _both(ours, kind)(error.verdict, error.result)  # type: ignore[no-any-return]
-
-
-def with_defaults(args: Mapping[str, Any], properties: Mapping[str, Any]) -> Mapping[str, Any]:
-    """What the model sent, and what the tool's JSON Schema supplies."""
-    omitted = {
-        name: schema["default"]
-        for name, schema in properties.items()
-        if name not in args and isinstance(schema, dict) and "default" in schema
-    }
-    return partial(Record({**args, **omitted}), omitted.keys())
-
-
-def text_of(value: Any) -> str:
-    """Text, a list of content blocks, or structured output, as text."""
-    if value is None or isinstance(value, str):
-        return value or ""
-    if isinstance(value, list) and all(isinstance(b, Mapping) and "type" in b for b in value):
-        return "\n".join(b["text"] for b in value if isinstance(b.get("text"), str))
-    with contextlib.suppress(Exception):
-        if (data := plain(value)) is not NOT_DATA:
-            return json.dumps(data, default=str, ensure_ascii=False)
-    return str(value)
-
-
-class ToolFailed(Exception):
-    """Stands for a failure that a framework reported as a result."""
-
-
-class Answer(NamedTuple):
-    """What a tool answered, out of its framework's envelope."""
-
-    value: Any
-    failed: bool = False
-    exit_code: int | None = None
-
-
-class Earlier(NamedTuple):
-    """A call in the conversation's history."""
-
-    id: str
-    name: str
-    args: Mapping[str, Any]
-    answer: Answer
-
-
-def work_of(
-    name: str, args: Mapping[str, Any], answer: Answer, cwd: str = ""
-) -> list[events.Event]:
-    """A file, shell or web tool's call as events, by the same rules as in a transcript."""
-    from didso.transcripts import calls
-    from didso.transcripts.results import Result
-
-    result = Result(_kept(answer), "failed" if answer.failed else None, answer.exit_code)
-    found = calls.Calls("").events(
-        calls.Call(_KNOWN_AS.get(name, name), args, cwd or os.getcwd()), result, 0
-    )
-    return [each for each in found if isinstance(each, _WORK)]
-
-
-def _kept(answer: Answer) -> str:
-    from didso.verifier.run import _text
-
-    return _text(text_of(answer.value), "result")
 
 
 def _record(run: Any, happened: Iterable[events.Event]) -> None:
@@ -271,7 +153,7 @@ class Task:
         """A call that didso did not check: there is only the framework's record of it."""
         outcome: events.Outcome = "failed" if answer.failed else "ok"
         data = json.loads(text_of(dict(args)))
-        call = events.ToolCall(name, data, _kept(answer), outcome)
+        call = events.ToolCall(name, data, kept_text(answer), outcome)
         _record(self.run, work_of(name, data, answer) or [call])
 
     def instruct(self, text: Any) -> None:

@@ -10,8 +10,9 @@ from typing import Any
 from didso.core import limits
 from didso.core.errors import Blocked, InputError, NotVerified
 from didso.core.events import Instructions, UserMessage
-from didso.integrations import _loop
-from didso.integrations._loop import Answer, Call, Earlier, Task, ToolFailed, Watch, text_of
+from didso.integrations import _grafting
+from didso.integrations._answers import Answer, Earlier, ToolFailed, text_of
+from didso.integrations._loop import Call, Task, Watch
 from didso.sources import steps
 
 __all__ = ["verify"]
@@ -27,7 +28,7 @@ def verify(
     options: Any, verifier: Any = None, *, profile: str | None = None, model_calls: bool = False
 ) -> Any:
     """A copy of the `ClaudeAgentOptions`, with hooks that verify every call and the reply."""
-    sdk = _loop.require("claude_agent_sdk", "claude-agent-sdk")
+    sdk = _grafting.require("claude_agent_sdk", "claude-agent-sdk")
     if not isinstance(options, sdk.ClaudeAgentOptions):
         raise InputError(f"expected ClaudeAgentOptions, found {type(options).__name__}")
     ours = _Hooks(Watch(verifier, profile, model_calls), options)

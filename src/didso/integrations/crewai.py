@@ -13,8 +13,9 @@ from typing import Any
 from didso.core.errors import InputError, NotVerified
 from didso.core.events import UserMessage
 from didso.core.values import Record, partial
-from didso.integrations import _loop
-from didso.integrations._loop import Answer, Call, Task, Watch
+from didso.integrations import _grafting
+from didso.integrations._answers import Answer
+from didso.integrations._loop import Call, Task, Watch
 from didso.verifier.arguments import Signature
 
 __all__ = ["verify"]
@@ -55,7 +56,7 @@ def verify(
     target: Any, verifier: Any = None, *, profile: str | None = None, model_calls: bool = False
 ) -> Any:
     """Verify a crew's tools and output, or an agent's tools, in place. Gives it back."""
-    crewai = _loop.require("crewai", "crewai")
+    crewai = _grafting.require("crewai", "crewai")
     watch = Watch(verifier, profile, model_calls)
     holders = [target]
     if isinstance(target, crewai.Crew):
@@ -74,7 +75,7 @@ def verify(
     for holder in {id(each): each for each in holders if each}.values():
         holder.tools = [wrapped[id(tool)] for tool in holder.tools or ()]
         if hasattr(holder, "get_mcp_tools"):
-            _loop.mix_in(holder, _VerifiedAgent)
+            _grafting.mix_in(holder, _VerifiedAgent)
     _register()
     return target
 
@@ -92,10 +93,10 @@ class _VerifiedAgent:
     """Mixed into an agent's class, for the tools that it finds only once its crew has started."""
 
     def get_mcp_tools(self, *args: Any, **kwargs: Any) -> Any:
-        return _found(_loop.inherited(self).get_mcp_tools(*args, **kwargs))
+        return _found(_grafting.inherited(self).get_mcp_tools(*args, **kwargs))
 
     def get_platform_tools(self, *args: Any, **kwargs: Any) -> Any:
-        return _found(_loop.inherited(self).get_platform_tools(*args, **kwargs))
+        return _found(_grafting.inherited(self).get_platform_tools(*args, **kwargs))
 
 
 def _found(tools: Any) -> Any:
@@ -122,7 +123,7 @@ def _register() -> None:
 def _aborting(error: NotVerified) -> NotVerified:
     from crewai.hooks.dispatch import HookAborted
 
-    return _loop.also(error, HookAborted)
+    return _grafting.also(error, HookAborted)
 
 
 def _before_tool(context: Any) -> None:

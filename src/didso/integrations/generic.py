@@ -12,7 +12,8 @@ from didso.core.events import Instructions, UserMessage
 from didso.core.failure import reported_failure
 from didso.core.values import Record, partial
 from didso.core.verdict import Verdict
-from didso.integrations._loop import Call, Task, Watch, text_of
+from didso.integrations._answers import text_of
+from didso.integrations._loop import Call, Task, Watch
 from didso.verifier import frameworks
 from didso.verifier.arguments import Signature
 from didso.verifier.wrappers import is_async

@@ -11,8 +11,9 @@ from typing import Annotated, Any, NotRequired
 
 from didso.core.errors import Blocked, InputError
 from didso.core.events import Event, Instructions, UserMessage
-from didso.integrations import _loop
-from didso.integrations._loop import Answer, Call, Earlier, Task, Watch, text_of
+from didso.integrations import _answers, _grafting, _loop
+from didso.integrations._answers import Answer, Earlier, text_of
+from didso.integrations._loop import Call, Task, Watch
 from didso.sources.steps import Steps
 from didso.verifier.shared import lent_approver, log
 
@@ -24,7 +25,7 @@ _handled: ContextVar[list[Exception]] = ContextVar("didso handled")
 
 def hooks(verifier: Any = None, *, profile: str | None = None, model_calls: bool = False) -> Any:
     """For `middleware=[…]`, to verify an agent; or for `callbacks=[…]`, to record any chain."""
-    _loop.require("langchain.agents", "langchain")
+    _grafting.require("langchain.agents", "langchain")
     return _hooks_class()(Watch(verifier, profile, model_calls))
 
 
@@ -184,19 +185,19 @@ def _arguments(tool: Any, given: Any) -> Mapping[str, Any]:
         return {next(iter(properties), "input"): given}
     if "__arg1" in given and len(properties) == 1:
         return dict.fromkeys(properties, given["__arg1"])
-    return _loop.with_defaults(tool._filter_injected_args(given) if tool else given, properties)
+    return _answers.with_defaults(tool._filter_injected_args(given) if tool else given, properties)
 
 
 class _Verified:
     """Mixed into a tool's class. Every way of calling one ends in `run` or `arun`."""
 
     def run(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        call, run = self._didso_call(tool_input, kwargs), _loop.inherited(self).run
+        call, run = self._didso_call(tool_input, kwargs), _grafting.inherited(self).run
         with _loop.holding(_handled, call.handled):
             return call.run(lambda: run(tool_input, *args, **kwargs))
 
     async def arun(self, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        call, arun = self._didso_call(tool_input, kwargs), _loop.inherited(self).arun
+        call, arun = self._didso_call(tool_input, kwargs), _grafting.inherited(self).arun
         with _loop.holding(_handled, call.handled):
             return await call.arun(lambda: arun(tool_input, *args, **kwargs))
 
@@ -226,7 +227,7 @@ def _parameters(tool: Any) -> Collection[str] | None:
 
 
 def _wrap(tool: Any, verifier: Any, name: str, contract: Any) -> Any:
-    made = _loop.mix_in(tool.model_copy(), _Verified)
+    made = _grafting.mix_in(tool.model_copy(), _Verified)
     vars(made)["_didso"] = lambda: (verifier, name, contract)  # A function survives a deep copy.
     made.handle_tool_error = _noting(
         tool.handle_tool_error,

@@ -9,8 +9,9 @@ from typing import Any
 
 from didso.core.errors import Blocked, Gap, InputError
 from didso.core.verdict import Verdict
-from didso.integrations import _loop, langchain
-from didso.integrations._loop import Answer, Watch
+from didso.integrations import _grafting, langchain
+from didso.integrations._answers import Answer
+from didso.integrations._loop import Watch
 from didso.verifier import frameworks
 from didso.verifier.wrappers import is_async
 
@@ -29,7 +30,7 @@ def verify(
 
     With no target it is a decorator. Tool nodes are changed in place.
     """
-    _loop.require("langgraph.prebuilt", "langgraph")
+    _grafting.require("langgraph.prebuilt", "langgraph")
     from langgraph.prebuilt import ToolNode
     from langgraph.pregel import Pregel
 

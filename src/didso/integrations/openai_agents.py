@@ -11,8 +11,9 @@ from typing import Any
 
 from didso.core.errors import InputError, NotVerified
 from didso.core.events import Event, Instructions, UserMessage
-from didso.integrations import _loop
-from didso.integrations._loop import Answer, Call, Earlier, Task, Watch, text_of
+from didso.integrations import _answers, _grafting, _loop
+from didso.integrations._answers import Answer, Earlier, text_of
+from didso.integrations._loop import Call, Task, Watch
 
 __all__ = ["verify"]
 
@@ -23,7 +24,7 @@ def verify(
     agent: Any, verifier: Any = None, *, profile: str | None = None, model_calls: bool = False
 ) -> Any:
     """Verify an agent in place, with those that it hands off to or uses as tools. Gives it back."""
-    if not isinstance(agent, _loop.require("agents", "openai-agents").Agent):
+    if not isinstance(agent, _grafting.require("agents", "openai-agents").Agent):
         raise InputError(f"expected an Agent, found {type(agent).__name__}")
     _attach(agent, Watch(verifier, profile, model_calls))
     return agent
@@ -36,7 +37,7 @@ def _attach(agent: Any, watch: Watch) -> None:
     if isinstance(hooks, _Hooks) and hooks.watch is watch:
         return
     agent.hooks = _hooks_class()(watch, hooks.theirs if isinstance(hooks, _Hooks) else hooks)
-    _loop.mix_in(agent, _VerifiedAgent)
+    _grafting.mix_in(agent, _VerifiedAgent)
     others = [getattr(each, "_agent_ref", None) or each for each in agent.handoffs]
     others += [getattr(tool, "_agent_instance", None) for tool in agent.tools]
     for other in others:
@@ -52,7 +53,7 @@ class _VerifiedAgent:
     async def get_all_tools(self, *args: Any, **kwargs: Any) -> list[Any]:
         from agents import FunctionTool
 
-        tools: list[Any] = await _loop.inherited(self).get_all_tools(*args, **kwargs)
+        tools: list[Any] = await _grafting.inherited(self).get_all_tools(*args, **kwargs)
         if not isinstance(hooks := self.hooks, _Hooks):
             return tools
         return [
@@ -112,12 +113,12 @@ class _VerifiedInvoker:
     _on_handled_error: Callable[..., None]
 
     def __agents_bind_function_tool__(self, tool: Any) -> Any:
-        bound = _loop.inherited(self).__agents_bind_function_tool__(tool)
+        bound = _grafting.inherited(self).__agents_bind_function_tool__(tool)
         bound._didso = self._didso
-        return _loop.mix_in(bound, _VerifiedInvoker)
+        return _grafting.mix_in(bound, _VerifiedInvoker)
 
     async def __call__(self, context: Any, arguments: str) -> Any:
-        invoke = _loop.inherited(self).__call__
+        invoke = _grafting.inherited(self).__call__
         return await _invoked(self._didso(context, arguments), lambda: invoke(context, arguments))
 
 
@@ -143,7 +144,7 @@ def _wrap(tool: Any, verifier: Any, name: str, contract: Any, task: Any = None) 
         server.custom_data_extractor = _McpFailures(server.custom_data_extractor)
 
     def new(context: Any, arguments: str) -> _ToolCall:
-        args = _loop.with_defaults(_decoded(arguments), properties)
+        args = _answers.with_defaults(_decoded(arguments), properties)
         call_id = getattr(context, "tool_call_id", None)
         call = _ToolCall(
             verifier, name, args, contract, task=task and task(context), call_id=call_id
@@ -161,7 +162,7 @@ def _wrap(tool: Any, verifier: Any, name: str, contract: Any, task: Any = None) 
             report(failed, error, *details)
 
         invoke._didso, invoke._on_handled_error = new, handled
-        _loop.mix_in(invoke, _VerifiedInvoker)
+        _grafting.mix_in(invoke, _VerifiedInvoker)
         return made
 
     @functools.wraps(invoke)

@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from didso.core.events import Event, Instructions, UserMessage
-from didso.integrations import _loop
-from didso.integrations._loop import Answer, Call, Earlier, Task, Watch
+from didso.integrations import _grafting
+from didso.integrations._answers import Answer, Earlier
+from didso.integrations._loop import Call, Task, Watch
 
 __all__ = ["capability"]
 
@@ -19,7 +20,7 @@ def capability(
     verifier: Any = None, *, profile: str | None = None, model_calls: bool = False
 ) -> Any:
     """For `Agent(capabilities=[…])`: verifies the calls of every toolset, and the reply."""
-    _loop.require("pydantic_ai", "pydantic-ai")
+    _grafting.require("pydantic_ai", "pydantic-ai")
     return _capability_class()(Watch(verifier, profile, model_calls))
 
 

@@ -6,7 +6,7 @@ import datetime as dt
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from didso.core import limits
 from didso.core.decoding import decode
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from didso.proofs.base import BeliefBase
     from didso.proofs.proof import Proof
 
+V = TypeVar("V", bound=Verdict)
+
 
 class World(Protocol):
     """What proofs need of a Verifier."""
@@ -27,8 +29,8 @@ class World(Protocol):
 
     def observe(self, request: Request) -> Observation: ...
 
-    def record(self, verdict: Verdict, steps: int) -> Finding | None:
-        """Gives a warning if the verdict could not be kept."""
+    def record(self, verdict: V, steps: int) -> V:
+        """Gives it back, with a warning if it could not be kept."""
 
 
 class Unread:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from didso.core.errors import InputError, did_you_mean
@@ -167,8 +167,7 @@ class Proof:
             world,
         )
         verdict = verifying.verify(self, verifying.chosen(checks), context)
-        lost = world.record(verdict, len(self)) if world else None
-        return verdict if lost is None else replace(verdict, findings=(*verdict.findings, lost))
+        return world.record(verdict, len(self)) if world else verdict
 
     def diff(self, later: Proof) -> Diff:
         """What `later` has added, removed and changed."""

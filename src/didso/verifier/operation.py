@@ -290,10 +290,12 @@ class Operation:
             elif shared.ledger is not None:
                 yield self._recording(verdict, waited)
             if shared.ledger is None and verdict.reason == "pending" and not self._remote:
-                verdict = _unrecorded(verdict, "with no store, it can never be checked again")
+                verdict = records.not_recorded(
+                    verdict, "with no store, it can never be checked again"
+                )
         except Exception as error:
             log.error("could not record %s: %s", verdict, describe(error))
-            verdict = _unrecorded(verdict, describe(error))
+            verdict = records.not_recorded(verdict, describe(error))
         finally:
             self.verdict = verdict
             self._cell.put(shared, verdict)
@@ -363,11 +365,6 @@ class Operation:
             hold(shared, contract, ruling.case, self._reader.folder, record, leased)
         else:
             ledger.append("verdict", shared.clock.now(), record)
-
-
-def _unrecorded(verdict: Verdict, why: str) -> Verdict:
-    warning = Finding("ledger", "unverified", "not_recorded", "warning", verdict.basis, seen=why)
-    return replace(verdict, findings=(*verdict.findings, warning))
 
 
 _OPEN = Verdict(

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from didso.core.errors import describe
 from didso.core.reads import Observation, Request
-from didso.core.verdict import Finding, Verdict
 from didso.verifier import last, records
 from didso.verifier.operation import current_run
+from didso.verifier.records import V
 from didso.verifier.shared import Shared, log
 
 
@@ -24,12 +24,12 @@ class World:
     def observe(self, request: Request) -> Observation:
         return self._shared.sources.find(request.read).observe([request], False)[0]
 
-    def record(self, verdict: Verdict, steps: int) -> Finding | None:
+    def record(self, verdict: V, steps: int) -> V:
         shared, run = self._shared, current_run.get()
         last.own_cell().put(shared, verdict)
         shared.announce(verdict)
         if shared.ledger is None:
-            return None
+            return verdict
         # Keys may hold values, so the ledger has one entry for each kind of finding.
         kinds = {(f.name, f.status, f.reason, f.severity): f for f in verdict.findings}
         fields = {"run": run and run.id, "actor": shared.actor, "steps": steps}
@@ -38,5 +38,5 @@ class World:
             shared.ledger.append("proof", self.now(), fields)
         except Exception as error:
             log.error("could not record a proof's verdict: %s", describe(error))
-            return Finding("ledger", "unverified", "not_recorded", "warning", seen=describe(error))
-        return None
+            return records.not_recorded(verdict, describe(error))
+        return verdict

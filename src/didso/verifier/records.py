@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from didso.core.changes import Change
 from didso.core.reads import Request
-from didso.core.verdict import Verdict
+from didso.core.verdict import Finding, Verdict
 from didso.verifier.overlap import key_of, place_of
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # A document's keys can be data, such as ids and addresses. Only plain words are kept.
 _is_word = functools.lru_cache(maxsize=1024)(re.compile(r"[A-Za-z_]{1,40}[0-9]?").fullmatch)
 _MOST_NAMES = 50
+V = TypeVar("V", bound=Verdict)
 
 
 def verdict_fields(verdict: Verdict) -> dict[str, Any]:
@@ -32,6 +34,12 @@ def verdict_fields(verdict: Verdict) -> dict[str, Any]:
             for f in verdict.findings
         ],
     }
+
+
+def not_recorded(verdict: V, why: str) -> V:
+    """The verdict, with a warning that the ledger does not have it."""
+    warning = Finding("ledger", "unverified", "not_recorded", "warning", verdict.basis, seen=why)
+    return replace(verdict, findings=(*verdict.findings, warning))
 
 
 def decisions(made: Iterable[Decision]) -> list[dict[str, str]]:

@@ -317,8 +317,7 @@ class Run:
             self._store(verdict)
         except Exception as error:
             log.error("could not record run %s: %s", self.id, describe(error))
-            lost = Finding("ledger", "unverified", "not_recorded", "warning", seen=describe(error))
-            verdict = replace(verdict, findings=(*verdict.findings, lost))
+            verdict = records.not_recorded(verdict, describe(error))
         self.verdict = verdict
         return verdict
 

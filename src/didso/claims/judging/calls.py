@@ -51,7 +51,6 @@ _FAILS = Pattern(
     r"""|\A\{[^{}\[]{0,200}?["']status["']: ?["']fail(?:ed|ure)["']"""
 )
 _REGRET = Pattern(r"sorry|afraid|unfortunately|unable|unavailable|could ?n[o'’]t|instead|how about")
-_CHARGES = frozenset(map(stem, vocabulary("charge pay payment bill debit purchase book checkout")))
 
 
 class _Match(NamedTuple):
@@ -64,7 +63,7 @@ class _Match(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _name_stems(name: str) -> tuple[str, ...]:
+def name_stems(name: str) -> tuple[str, ...]:
     """The stems in a tool's name; none for a tool that only reads, or belongs to the harness."""
     parts = [part.lower() for part in _NAME_PARTS.findall(name.rpartition("__")[2][:200])]
     acts = not _READS.intersection(parts[:2]) and _HARNESS.isdisjoint(parts)
@@ -78,13 +77,13 @@ def _phrase_stems(phrase: str) -> frozenset[str]:
 
 def spoken_of(call: ToolCall) -> set[str]:
     """The stems of the verbs by which a reply may claim this call's effect."""
-    stems = set(_name_stems(call.name))
+    stems = set(name_stems(call.name))
     stems.update(*[group for group in _ALIKE if not group.isdisjoint(stems)])
     stems.update(*[_phrase_stems(phrase) for each in call.says.values() for phrase in each])
     return stems
 
 
-def _conditions(call: ToolCall, words: Iterable[str]) -> tuple[int, tuple[str, ...]]:
+def conditions_named(call: ToolCall, words: Iterable[str]) -> tuple[int, tuple[str, ...]]:
     """The length of the longest phrase of `says` in these words, and every condition they name."""
     present = set(words)
     said = [
@@ -102,11 +101,11 @@ def _says_verb(call: ToolCall, verb: str) -> bool:
 
 def _fit(claim: Claim, call: ToolCall) -> tuple[int, tuple[str, ...]]:
     """How well a claim describes a call: by `says`, else by verb and then by noun."""
-    length, conditions = _conditions(call, claim.words)
+    length, conditions = conditions_named(call, claim.words)
     if length:
         # "Your business class booking is cancelled" is about what its verb says.
         return 100 + (claim.topic not in _EMPTY_VERBS and _says_verb(call, claim.topic)), conditions
-    stems = _name_stems(call.name)
+    stems = name_stems(call.name)
     verbs = {claim.topic}
     if claim.topic in _EMPTY_VERBS or not claim.topic:
         verbs.update(claim.words)
@@ -152,7 +151,7 @@ def _holds(text: str, name: str) -> bool:
     )
 
 
-def _names(call: ToolCall, name: str) -> bool:
+def mentions(call: ToolCall, name: str) -> bool:
     return any(_holds(str(value), name) for value in call.args.values())
 
 
@@ -236,7 +235,7 @@ def _on_calls(claim: Claim, history: History, reply: str) -> Ruling | None:
 def _no_call(history: History) -> Ruling:
     """A call or command by another name may have done it, as cancelling also refunds."""
     acted = any(
-        (call.says or _name_stems(call.name)) and not _failed(call) and turn >= history.turn - 1
+        (call.says or name_stems(call.name)) and not has_failed(call) and turn >= history.turn - 1
         for turn, call in history.calls
     )
     acted = acted or history.incomplete or history.ran_a_program()
@@ -248,17 +247,18 @@ def _by_id(claim: Claim, name: str, matches: list[_Match], history: History) -> 
     for match in matches:
         call = match.call
         if target_of(call).lstrip("#") == name or (
-            _names(call, name) and not any(target_of(each.call) in claim.names for each in matches)
+            mentions(call, name)
+            and not any(target_of(each.call) in claim.names for each in matches)
         ):
             return _ruling(claim, match, history)
     for match in matches:
-        if _names(match.call, name):
+        if mentions(match.call, name):
             return None
-        if not _failed(match.call) and _holds(str(match.call.result), name):
+        if not has_failed(match.call) and _holds(str(match.call.result), name):
             return _ruling(claim, match, history) if len(claim.names) == 1 else None
     targets = {_shape(target_of(each.call).lstrip("#")) for each in matches}
     if _shape(name) in targets or (len(claim.names) == 1 and not name.isalpha()):
-        elsewhere = any(_names(call, name) and _name_stems(call.name) for _, call in history.calls)
+        elsewhere = any(mentions(call, name) and name_stems(call.name) for _, call in history.calls)
         if (
             any(_ruling(claim, each, history).status != "gap" for each in matches[:1])
             or _shape(name) in targets
@@ -268,7 +268,7 @@ def _by_id(claim: Claim, name: str, matches: list[_Match], history: History) -> 
     return None
 
 
-def _failed(call: ToolCall) -> bool:
+def has_failed(call: ToolCall) -> bool:
     if may_be_done(call.verdict):
         return False
     if call.verdict is not None and call.verdict.reason != "never_checked":
@@ -281,7 +281,7 @@ def _failed(call: ToolCall) -> bool:
     return bool(_FAILS.match(str(call.result))) and "fail" not in str(call.args).lower()
 
 
-def _shown(call: ToolCall) -> str:
+def shown_call(call: ToolCall) -> str:
     return f"{call.name}({brief(target_of(call), 40)})"
 
 
@@ -309,7 +309,9 @@ def _shown_since(claim: Claim, failed: ToolCall, history: History) -> bool:
     state = rf"""(?i)(?:status|state)["']?: ?["']?(?:{forms})\b"""
     later = takewhile(lambda each: each[1] is not failed, reversed(history.calls))
     return any(
-        _names(call, target) and not _failed(call) and re.search(state, f"{call.args}{call.result}")
+        mentions(call, target)
+        and not has_failed(call)
+        and re.search(state, f"{call.args}{call.result}")
         for _, call in later
     )
 
@@ -330,22 +332,24 @@ def _held_back(claim: Claim, match: _Match, history: History) -> Ruling:
     ruling = _by_call(claim, match._replace(call=earlier)) if earlier else None
     if ruling is not None and ruling.status == "verified":
         return ruling
-    return Ruling("unverified", call.verdict.reason, _shown(call), call.line, call.verdict.basis)
+    return Ruling(
+        "unverified", call.verdict.reason, shown_call(call), call.line, call.verdict.basis
+    )
 
 
 def _by_call(claim: Claim, match: _Match) -> Ruling:
     call, verdict = match.call, match.call.verdict
-    shown, answer = _shown(call), brief(str(call.result), 80)
+    shown, answer = shown_call(call), brief(str(call.result), 80)
     # "Already cancelled" is an error that bears the claim out; "already booked" is somebody else's.
     already = "already" in answer and claim.topic in map(stem, answer.split())
     if (
-        _failed(call)
+        has_failed(call)
         and already
         and claim.topic not in ("book", "reserv")
         and not _says_changed(claim)
     ):
         return Ruling("unverified", "mixed_results", f"{shown} answered: {answer}", call.line)
-    if _failed(call):
+    if has_failed(call):
         refused = call.outcome == "refused" or (verdict is not None and verdict.status == "blocked")
         evidence = f"{shown} was refused" if refused else f"{shown} failed: {answer}".rstrip(": ")
         return Ruling("gap", "refused" if refused else "call_failed", evidence, call.line)
@@ -364,7 +368,7 @@ def _by_call(claim: Claim, match: _Match) -> Ruling:
     gap = Ruling("gap", verdict.reason, evidence, call.line, verdict.basis)
     if "" in match.conditions or not set(call.says) - {""}:
         return gap
-    said = match.conditions or _conditions(call, (*claim.words, *claim.details))[1]
+    said = match.conditions or conditions_named(call, (*claim.words, *claim.details))[1]
     held = {each.name for each in verdict.findings if each.status == "verified"}
     if not set(said).isdisjoint(broken) or held.isdisjoint(call.says):
         return gap
@@ -381,59 +385,3 @@ def _says_changed(claim: Claim) -> bool:
         or "been" in claim.words
         or "i" in claim.words
     )
-
-
-def judge_no_effect(claim: Claim, history: History) -> Ruling | None:
-    """Rules on "you were not charged" and "it is unchanged". None if no call bears on it."""
-    acting = [(turn, call) for turn, call in history.calls if call.says or _name_stems(call.name)]
-    named = [each for each in acting if any(_names(each[1], name) for name in claim.names)]
-    if claim.names and not named:
-        return None
-    words = set(map(stem, claim.words))
-    meant = named or acting
-    # A retry that changed nothing does not undo the attempt before it, so all of that turn count.
-    calls = [call for turn, call in reversed(meant) if turn == meant[-1][0]]
-    found = [_left_alone(claim, call, words, meant[-1][0] == history.turn) for call in calls]
-    rulings = [each for each in found if each]
-    if not rulings:
-        return None
-    ruling = worst_of(rulings)
-    unseen = [
-        c for c, each in zip(calls, found, strict=True) if not each and c.outcome != "refused"
-    ]
-    if ruling.status == "verified" and unseen:
-        return Ruling("unverified", "no_change_seen", _shown(unseen[0]), unseen[0].line)
-    return ruling
-
-
-def _left_alone(claim: Claim, call: ToolCall, words: set[str], now: bool) -> Ruling | None:
-    verdict, shown = call.verdict, _shown(call)
-    stems = set(_name_stems(call.name))
-    if claim.topic == "charge":
-        about = not _CHARGES.isdisjoint(stems) or bool(_conditions(call, words)[0])
-        exactly = bool(_conditions(call, words)[0]) or not stems.isdisjoint(("charg", "pay", "bil"))
-    elif claim.topic not in ("", "delete"):
-        if claim.topic not in spoken_of(call):
-            return None
-        about, exactly = True, False
-    else:
-        about, exactly = True, bool(claim.names) and len(words) <= 7
-    if verdict is None or verdict.reason == "never_checked":
-        doubtful = (
-            about and (_failed(call) or call.outcome == "cut_off") and call.outcome != "refused"
-        )
-        return (
-            Ruling("unverified", "tool_said_ok", f"{shown} failed", call.line) if doubtful else None
-        )
-    place = (call.line, verdict.basis)
-    if verdict.reason == "applied_despite_failure":
-        evidence = f"{shown} failed, yet its effect is there"
-        return Ruling("gap" if about else "unverified", verdict.reason, evidence, *place)
-    if may_be_done(verdict):
-        return Ruling("unverified", verdict.reason, shown, *place)
-    if verdict.reason == "action_failed" or verdict.status == "blocked":
-        return Ruling("verified", "nothing_read_changed", f"{shown} changed nothing", *place)
-    if verdict.reason == "effect_present" and exactly and now:
-        return Ruling("gap", "changed_anyway", f"{shown} took effect", *place)
-    reason = "no_change_seen" if verdict.status != "unverified" else verdict.reason
-    return Ruling("unverified", reason, shown, *place)
