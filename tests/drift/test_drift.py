@@ -139,3 +139,13 @@ def test_a_file_that_is_no_baseline_is_refused_and_not_replaced(cli, text, messa
         assert (code, message in printed) == (1, True)
     assert Path("baseline.json").read_text() == text
     assert "a length such as 7d" in cli("drift", "--store", "s.db", "--since", "soon")[1]
+
+
+def test_a_step_in_the_baseline_does_not_hide_a_tool_that_always_fails(cli):
+    with didso.Verifier(store=".didso/didso.db") as verifier:
+        for _ in range(6):
+            verifier.call("write", {}, dict)
+    use(".didso/didso.db", 40)
+    cli("drift", "--save")
+    use(".didso/didso.db", 38, lies=True)
+    assert cli("drift")[0] == 2

@@ -74,9 +74,7 @@ def _parts(start: Start, folder: str) -> Iterator[str]:
         if (relative := re.fullmatch(r"sqlite:///(.+)", url)) and "${" not in url:
             url = f"sqlite:///{os.path.abspath(relative[1])}"
         yield sources_text({"db": url}, folder)
-        yield _comment(
-            f"{len(start.tables)} tables, with * for a key:" if start.tables else "No tables yet."
-        )
+        yield _comment("The tables, with * for a key:" if start.tables else "No tables yet.")
         for table in start.tables[:_LISTED_TABLES]:
             columns = ", ".join(name + "*" * (name in table.key) for name in table.types)
             yield _comment(f"  {table.name}: {columns}")
