@@ -12,6 +12,8 @@ from didso.drift.measures import BLOCK, Tally, Window
 ALPHA = 0.01
 """The chance of any false alarm in one comparison, over all tools and traits."""
 LEAST_CALLS = 30
+_LEAST_WORTH = 8
+"""However bursty, a side counts as at least this many independent calls."""
 _LEAST_POINTS, _LEAST_ODDS, _AMPLE_POINTS = 0.02, 2.0, 0.2
 
 
@@ -93,24 +95,28 @@ def _shifts(tool: str, measure: str, old: Tally, new: Tally, usual: float) -> It
             continue
         before, after = ((tally.counts.get(trait, 0), tally.calls) for tally in (old, new))
         if before[0] + after[0] < old.calls + new.calls:  # Else there is nothing to test.
-            worth = max(usual, _burstiness([(old, trait)]), _burstiness([(new, trait)]))
+            worth = max(
+                usual, _burstiness([(old, trait)]), _burstiness([(new, trait)], but_one=True)
+            )
+            # A few blocks say little of bursts, and must not hide a tool that now always fails.
+            worth = min(worth, min(old.calls, new.calls) / _LEAST_WORTH)
             cells = (round(n / worth) for k, calls in (before, after) for n in (k, calls - k))
             yield Shift(tool, measure, trait, before, after, fisher(*cells))
 
 
-def _burstiness(traits: Iterable[tuple[Tally, str]]) -> float:
+def _burstiness(traits: Iterable[tuple[Tally, str]], *, but_one: bool = False) -> float:
     """How many calls tell as much as one independent call: an agent repeats what fails.
 
     It is the variance of the blocks' counts, taken from the differences between neighbours, over
-    a binomial's. The largest difference is left out: it may be one lasting change, and no burst.
+    a binomial's. `but_one` leaves out the largest difference, which may be the drift setting in.
     """
     seen = expected = 0.0
     for tally, trait in traits:
         steps = tally.calls // BLOCK - 1
-        if steps > 1:
+        if steps > 0:
             share = tally.counts.get(trait, 0) / tally.calls
-            seen += tally.jumps.get(trait, 0) - tally.largest.get(trait, 0)
-            expected += 2 * (steps - 1) * BLOCK * share * (1 - share)
+            seen += tally.jumps.get(trait, 0) - but_one * tally.largest.get(trait, 0)
+            expected += 2 * steps * BLOCK * share * (1 - share)
     # A burst that spans two blocks makes them alike, so the excess is underestimated.
     return min(max(1.0, 2 * seen / expected - 1), BLOCK) if expected else 1.0
 
