@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +10,7 @@ from didso.core.reads import Request
 from didso.sources import files
 from didso.sources.registry import Sources
 from didso.sources.session import Session, qualified
-from didso.sources.source import Unreadable
+from didso.sources.source import Unreadable, steady_hash
 from didso.sources.sqlite import Sqlite, SqliteSession
 from didso.sources.statements import Table
 
@@ -24,11 +23,6 @@ def adapt(sources: Sources, private: Iterable[str]) -> None:
             sources.named[name] = _Sqlite(source._path, source.caps)
 
 
-def _steady(value: tuple[Any, ...]) -> int:
-    """Python's `hash` differs between processes, and another may read the after-state."""
-    return int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=8).digest())
-
-
 class _Files(files.Files):
     def __init__(self, private: Iterable[str]) -> None:
         self._private = tuple(os.path.join(os.path.realpath(each), "") for each in private)
@@ -38,22 +32,18 @@ class _Files(files.Files):
         # "Does it contain this text?" would give a key away, a letter at a time.
         if os.path.join(os.path.realpath(path), "").startswith(self._private):
             raise Unreadable("the path is one of the service's own files")
-        data = super().read(request, before)
-        if request.read.options.get("ask") == "count" and os.path.isdir(path):
-            entries = files._entries(path, request)
-            data["stamp"] = sum(
-                _steady((name, *files.stamp(it.stat()))) for name, it in entries if it.is_file()
-            )
-        return data
+        return super().read(request, before)
 
 
 class _Session(SqliteSession):
+    """Within one process, a quicker hash will do."""
+
     def digests(self, table: Table, columns: list[str], limit: int) -> dict[Any, int] | list[int]:
         shown = qualified(dict.fromkeys((*table.key, *columns)))
         rows = self.all(f"SELECT {shown} FROM {table.sql} t LIMIT {limit}")
         if table.key:
-            return {row[: len(table.key)]: _steady(row) for row in rows}
-        return list(map(_steady, rows))
+            return {row[: len(table.key)]: steady_hash(row) for row in rows}
+        return list(map(steady_hash, rows))
 
 
 class _Sqlite(Sqlite):

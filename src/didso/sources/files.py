@@ -14,7 +14,7 @@ from didso.core import limits
 from didso.core.decoding import as_decoded, composed, decode_stream
 from didso.core.locators import as_text
 from didso.core.reads import Request
-from didso.sources.source import ABSENT, Source, Unreadable
+from didso.sources.source import ABSENT, Source, Unreadable, steady_hash
 
 _CHUNK = 2**20
 
@@ -80,7 +80,7 @@ class Files(Source):
         ask = request.read.options.get("ask")
         if kind == "folder" and ask == "count":
             found = [
-                hash((name, *stamp(entry.stat())))
+                steady_hash((name, *stamp(entry.stat())))
                 for name, entry in _entries(path, request)
                 if entry.is_file()
             ]

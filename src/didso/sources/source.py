@@ -41,6 +41,13 @@ class Caps(NamedTuple):
             raise Unreadable(f"more than {self.max_bytes:,} bytes (max_bytes); narrow the read")
 
 
+def steady_hash(value: tuple[Any, ...]) -> int:
+    """Python's `hash` differs between processes, and another may read the after-state."""
+    import hashlib
+
+    return int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=8).digest())
+
+
 def weigh(value: Any) -> int:
     """Roughly how many bytes of data this is."""
     if isinstance(value, str | bytes):
