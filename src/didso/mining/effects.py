@@ -6,142 +6,22 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from didso.core import limits
 from didso.core.exact import is_numeric_text
 from didso.core.values import counted, plain
 from didso.mining import names
-from didso.mining.forms import ADDING, EQUALS, FORMS, Form
-from didso.mining.frames import NOTHING, Frame, Term, Test, common_keys
-from didso.mining.names import is_number, is_wordy, step, token
+from didso.mining.forms import FORMS
+from didso.mining.frames import Term, Test, common_keys
+from didso.mining.names import is_number, step, token
 from didso.mining.places import Place, Study
+from didso.mining.slots import Fit, Rule, Slot, fits, hedged
+from didso.mining.subjects import presence, read_values, subjects
 
 _LEVELS = 6
 _is_field = re.compile(r"(?!.*\d{3})[^\W\d][\w -]{0,40}").fullmatch
 """An object's key may be data, such as an id, that the next call will not have."""
-
-
-class Rule(NamedTuple):
-    """A condition of the effect. With no test, it is `creates`."""
-
-    place: Place
-    path: tuple[str, ...]
-    """The field that it is about; none for one about whole rows."""
-    words: str
-    test: Test | None
-    argument: str = ""
-
-
-@dataclass(frozen=True, eq=False)
-class Slot:
-    """A field, as expressions for its value after and before."""
-
-    place: Place
-    frame: Frame
-    new: str
-    old: str | None
-    label: str
-    name: str = ""
-    path: tuple[str, ...] = ()
-    nested: bool = False
-    """It lies in a list, or under a key that varies, where no path can name it."""
-    terms: tuple[Term, ...] = ()
-    """More values that it may follow from."""
-
-    @property
-    def news(self) -> list[Any]:
-        return self.frame.values(self.new)
-
-    @property
-    def olds(self) -> list[Any]:
-        return self.frame.values(self.old) if self.old else [NOTHING] * len(self.news)
-
-    @property
-    def moved(self) -> list[bool]:
-        return [repr(old) != repr(new) for old, new in zip(self.olds, self.news, strict=True)]
-
-    def under(self, name: Any) -> Slot:
-        at = self.lookup(repr(name), [name] * len(self.news), step(name))
-        return replace(
-            self,
-            new=self.new + at,
-            old=self.old and self.old + at,
-            label=f"{self.label}.{name}",
-            name=str(name),
-            path=self.path if self.nested else (*self.path, str(name)),
-        )
-
-    def lookup(self, key: str, names: list[Any], usual: str) -> str:
-        """A key that the call adds is asked for with `get`: without it is a gap, not an error."""
-        if self.path and all(isinstance(new, dict) for new in self.news):
-            olds = zip(names, self.olds, strict=True)
-            if any(not isinstance(old, dict) or name not in old for name, old in olds):
-                return f".get({key})"
-        return usual
-
-    def is_named_like(self, term: Term) -> bool:
-        owner = self.place.table[1] if len(self.path) == 1 else ".".join(self.path[:-1])
-        return names.alike(term.name, "" if self.nested else owner, self.name)
-
-    def rule(self, words: str, test: str, argument: str = "") -> Rule:
-        said = f"{self.label} {words}"
-        return Rule(self.place, self.path, said, self.frame.wrap(test), argument)
-
-
-class Fit(NamedTuple):
-    """How well a field follows from a term in one way."""
-
-    slot: Slot
-    term: Term
-    form: Form
-    held: list[bool]
-    """For each case; true also where an optional argument was not given."""
-    optional: bool
-    written: list[Any]
-    """The term's values in the cases where the field changed accordingly."""
-
-    @property
-    def is_no_chance(self) -> bool:
-        distinct = len(set(map(token, self.written)))
-        if not distinct:
-            return False
-        wordy, term = all(map(is_wordy, self.written)), self.term
-        if term.argument and self.slot.is_named_like(term):
-            return True
-        if term.argument or term.is_key:
-            unusual = all(is_number(v) and abs(v) > 9 for v in self.written)
-            flags = all(isinstance(v, bool) for v in self.written)
-            return distinct >= (1 if wordy or (unusual and term.argument) else 2 if flags else 3)
-        return distinct >= 3
-
-    def rule(self) -> Rule:
-        slot, term = self.slot, self.term
-        test = self.form.test.format(new=slot.new, old=slot.old, v=term.expression)
-        words = self.form.words.format(v=term.words)
-        if self.optional:
-            # An effect must look at `after`, so it goes first where a null cannot break it.
-            parts = [test, f"{term.expression} == null"][:: 1 if self.form is EQUALS else -1]
-            test, words = f"({' or '.join(parts)})", f"{words}, if it is given"
-        return slot.rule(words, test, term.argument)
-
-
-def fits(slot: Slot, term: Term, form: Form, *, misses: int) -> Fit | None:
-    """None as soon as it has failed in more cases than `misses`."""
-    if "{old}" in form.test and slot.old is None:
-        return None
-    held, written, optional = [], [], ".get(" in term.expression
-    for old, new, value in zip(slot.olds, slot.news, slot.frame.values(term.expression)):  # noqa: B905
-        holds = form.holds(old, new, value)
-        if holds and value is not None and repr(old) != repr(new):
-            written.append(value)
-        elif not holds and value is None and term.argument:
-            holds = optional = True
-        held.append(holds)
-        if (misses := misses - (not holds)) < 0:
-            return None
-    return Fit(slot, term, form, held, optional, written)
 
 
 @dataclass
@@ -156,12 +36,12 @@ class Effects:
     """Fields that change and have no rule, by why."""
 
     def __post_init__(self) -> None:
-        self._terms = [*self.study.arguments, *_read_values(self.study)]
+        self._terms = [*self.study.arguments, *read_values(self.study)]
         for place in self.study.places:
-            rules = [r for slot in _subjects(place, self.study) for r in self._field(slot, 0)]
+            rules = [r for slot in subjects(place, self.study) for r in self._field(slot, 0)]
             # That a row is still there is no effect by itself.
             if rules or not (place.is_one(0) and place.is_one(1)):
-                self.rules += [*_presence(place, self.study), *rules]
+                self.rules += [*presence(place, self.study), *rules]
             if place.only_gains and place is not self.study.creates and not place.is_one(1):
                 self.rules += self._new_rows(place)
 
@@ -173,7 +53,7 @@ class Effects:
         moved = any(slot.moved)
         made_up = slot.old is None and slot.place.key == slot.path and not slot.nested
         if moved and (fit := self._follows(slot, only_named=made_up)) and not fit.form.loose:
-            found.append(_hedged(fit).rule())
+            found.append(hedged(fit).rule())
         elif level < _LEVELS and all(isinstance(_decoded(new), dict) for new in slot.news):
             found += self._object(slot, level)
         elif moved and level < _LEVELS and not fit and _all_lists(slot.news):
@@ -356,15 +236,6 @@ class Effects:
                 yield from self._field(slot, 1)
 
 
-def _hedged(fit: Fit) -> Fit:
-    """Where a field always began at zero or empty, setting it looks the same as adding to it."""
-    for form in ADDING if fit.form is EQUALS else ():
-        if fits(fit.slot, fit.term, form, misses=0):
-            test, words = f"({EQUALS.test} or {form.test})", f"{EQUALS.words}, or {form.words}"
-            return fit._replace(form=form._replace(test=test, words=words))
-    return fit
-
-
 def _records_a_difference(lists: list[Any]) -> bool:
     """An amount seen on both sides of zero can be zero, and then there may be nothing to record."""
     items = [item for each in lists for item in each]
@@ -418,116 +289,3 @@ def _agreeing(lists: list[Any], others: list[Any], ordered: bool) -> list[tuple[
                 pairs.append((text, other))
                 break
     return pairs
-
-
-def _read_values(study: Study) -> Iterator[Term]:
-    """What the reads held before, the key of a new row, and an amount times a price."""
-    amounts = [t for t in study.arguments if all(map(is_number, study.calls.values(t.expression)))]
-    for place in study.places:
-        if place.is_file:
-            yield Term(f"before.{place.name}", f"what {place.name} held", "")
-        for column in place.columns:
-            at, told = step(column), f"{place.name}.{column}"
-            is_key = place.key == (column,)
-            if place.is_one(0):
-                term = Term(f"before.{place.name}[0]{at}", f"what {told} was", column, "", is_key)
-                yield term
-                if not names.is_id(column) and all(map(is_number, study.calls.values(term[0]))):
-                    for amount in (each for each in amounts if not names.is_id(each.name)):
-                        product = f"{amount.expression} * {term.expression}"
-                        yield Term(product, f"{amount.words} times {told}", "")
-            elif is_key and (place is study.creates or place.is_one(1)):
-                row = "new" if place is study.creates else f"after.{place.name}[0]"
-                yield Term(row + at, f"the new {told}", column, "", True)
-
-
-def _presence(place: Place, study: Study) -> Iterator[Rule]:
-    """That rows or files are there, come or go."""
-    name = place.name
-    if not place.changes:
-        return
-    if place.is_file:
-        states = {after.state for _, after in place.seen}
-        if states == {"absent"}:
-            yield Rule(place, (), f"{place.words} is gone", f"after.{name} == null")
-        elif states == {"present"}:
-            test = f"after.{name} != null"
-            yield Rule(place, (), f"{place.words} is there", test)
-    elif not place.has_rows:
-        if len(counts := {after.data[0].n for _, after in place.seen}) == 1:
-            test = f"after.{name}[0].n == before.{name}[0].n + {(count := counts.pop())}"
-            yield Rule(place, (), f"{place.words} gains {counted(count, 'row')}", test)
-    elif place is study.creates:
-        yield Rule(place, (), f"exactly one row is new in {place.words}", None)
-    elif place.is_one(1):
-        yield Rule(place, (), f"there is one row in {place.words}", f"len(after.{name}) == 1")
-    elif not any(after.data for _, after in place.seen):
-        yield Rule(place, (), f"no row is left in {place.words}", f"len(after.{name}) == 0")
-    elif not any(place.added) and len(counts := set(place.removed)) == 1 and any(counts):
-        told = f"{place.words} loses {counted(place.removed[0], 'row')}"
-        yield Rule(place, (), told, {"row_count": name, "change": -place.removed[0]})
-
-
-def _subjects(place: Place, study: Study) -> Iterator[Slot]:
-    """The fields of a read whose rows can be spoken of: one, a new one, or each."""
-    name, calls = place.name, study.calls
-    if place.is_file:
-        if all(after.state == "present" for _, after in place.seen):
-            old = None if "entry" in place.read else f"before.{name}"
-            yield Slot(place, calls, f"after.{name}", old, name)
-        return
-    if place is study.creates:
-        row = Slot(place, calls, "new", None, f"new {name}")
-    elif place.is_one(1):
-        old = f"before.{name}[0]" if place.is_one(0) else None
-        row = Slot(place, calls, f"after.{name}[0]", old, name)
-    elif any(place.edited) and not any(place.removed):
-        row = _each_row(place, study)
-    else:
-        return
-    upsert = place.is_one(1) and any(place.added) and not place.only_gains
-    for column in place.columns:
-        slot = row.under(column)
-        if upsert and all(map(is_number, slot.news)):
-            slot = replace(slot, old=f"sum(r{step(column)} for r in before.{name})")
-        yield slot
-
-
-def _each_row(place: Place, study: Study) -> Slot:
-    """All its rows; or those in the state that the tool picks, such as the open ones."""
-    cases = [
-        SimpleNamespace(**vars(scope), row=new, old=old)
-        for scope, pairs in zip(study.calls.scopes, place.pairs, strict=True)
-        for old, new, _ in pairs
-        if old is not None
-    ]
-    guard, label = "old == null or " if any(place.added) else "", f"each of {place.name}"
-    changed = [case for case in cases if case.row != case.old]
-    passed_over = [case for case in cases if case.row == case.old]
-    # A row that was passed over may only have been as it should be already.
-    alike = any(
-        len({token(case.row[column]) for case in cases}) == 1
-        and all(case.row[column] != case.old[column] for case in changed)
-        for column in place.columns
-    )
-    for column in place.columns if passed_over and not alike else ():
-        state, *others = {names.literal(case.old[column]) for case in changed}
-        if state and not others and all(names.literal(c.old[column]) != state for c in passed_over):
-            guard += f"old{step(column)} != {state} or "
-            cases, label = changed, f"where {column} was {state}, {place.name}"
-            break
-    frame = Frame(cases, lambda test: {"each_row": place.name, "holds": guard + test})
-    return Slot(place, frame, "row", "old", label, terms=tuple(_amounts_by_row(place, study)))
-
-
-def _amounts_by_row(place: Place, study: Study) -> Iterator[Term]:
-    """For rows that the items of an argument name: each item's numbers."""
-    for column, term in place.located.items():
-        listed = next((t for t in study.arguments if t.argument == term.argument), term)
-        if listed != term:
-            items = [item for each in study.calls.values(listed.expression) for item in each]
-            mine = f"for x in {listed.expression} if x{step(term.name)} == row{step(column)}"
-            for key in common_keys(items):
-                if key != term.name and all(is_number(item[key]) for item in items):
-                    words = f"its {key} in {listed.words}"
-                    yield Term(f"sum(x{step(key)} {mine})", words, key, term.argument)

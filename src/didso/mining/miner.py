@@ -13,12 +13,13 @@ from didso.core.errors import ContractError
 from didso.core.samples import Sample
 from didso.core.values import built_in, counted, some
 from didso.mining import locating, paths, shapes
-from didso.mining.effects import Effects, Rule
+from didso.mining.effects import Effects
 from didso.mining.mutation import Aim, passes_idleness, scores
 from didso.mining.names import token
 from didso.mining.places import Place, Study
 from didso.mining.proposals import Mined, Proposal, Suspect, contract
 from didso.mining.replay import THE_FILES, rejudge
+from didso.mining.slots import Rule
 from didso.mining.suspects import Doubt, doubts
 
 _READ = re.compile(r"\b(?:before|after)\.(\w+)")

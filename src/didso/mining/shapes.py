@@ -8,9 +8,10 @@ from typing import Any
 
 from didso.core.changes import Path, diff
 from didso.core.samples import scalars
-from didso.mining.effects import Effects, Rule
+from didso.mining.effects import Effects
 from didso.mining.frames import common_keys
 from didso.mining.places import Place
+from didso.mining.slots import Rule
 
 _is_step = re.compile(r"[^.*]+").fullmatch
 _is_field = re.compile(r"(?!.*\d{3})[^\W\d][\w -]*").fullmatch

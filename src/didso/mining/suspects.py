@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from didso.core.values import counted
-from didso.mining.effects import Effects, Fit, Rule, Slot, fits
+from didso.mining.effects import Effects
 from didso.mining.forms import EQUALS, FORMS, HOLDS
 from didso.mining.frames import NOTHING, Term
 from didso.mining.names import is_id, is_number, is_wordy, token, words
 from didso.mining.places import Place, Study
+from didso.mining.slots import Fit, Rule, Slot, fits
 
 _SHARED_VALUES = 0.8
 
