@@ -216,4 +216,4 @@ def test_uninstalling_nothing_makes_nothing(cli, here):
 def test_a_broken_line_after_the_run_is_told_and_accuses_nobody(stop):
     answer = stop(lines(*samples.claude_records(FAILED, 1)[:5]) + '{"type": "assist\n')
     assert set(answer) == {"systemMessage"}
-    assert "line 6 is not JSON" in answer["systemMessage"]
+    assert "broken at line 6" in answer["systemMessage"]

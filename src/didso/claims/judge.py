@@ -171,7 +171,9 @@ class ClaimJudge:
         decided = ruling.status != "unverified" and ruling.line < line
         lacking = ruling.reason in ("no_run", "no_call", "stale_run") and turn == self._history.turn
         if decided or lacking:
-            return Ruling("unverified", "broken_record", f"line {line} is not JSON", line)
+            return Ruling(
+                "unverified", "broken_record", f"the record is broken at line {line}", line
+            )
         return ruling
 
     def _excused(self, ruling: Ruling) -> Ruling:

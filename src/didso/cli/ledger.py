@@ -149,6 +149,7 @@ def tail(count: int, follow: bool, form: str, config: str | None, store: str | N
 def _summary(entry: chain.Entry) -> str:
     record = entry.record() or {"kind": "damaged"}
     words = [entry.place, record.get("time"), record.get("tool") or record.get("kind")]
-    words += [record.get(name) for name in ("status", "reason", "actor")]
+    words += [record.get("status") or (record.get("tool") and record.get("kind"))]
+    words += [record.get("reason"), record.get("actor")]
     line = "  ".join(str(word) for word in words if word is not None)
     return "".join(each if each.isprintable() else "?" for each in line)

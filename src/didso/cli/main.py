@@ -11,32 +11,36 @@ import click
 from didso.core.errors import Error, did_you_mean
 
 # Each is the module `didso.cli.NAME`, with a click command called `command`, loaded on demand.
-_COMMANDS = (
-    "audit",
-    "check",
-    "demo",
-    "drift",
-    "exec",
-    "hook",
-    "init",
-    "keys",
-    "ledger",
-    "lint",
-    "mcp",
-    "mine",
-    "proof",
-    "recheck",
-    "replay",
-    "report",
-    "serve",
-    "store",
-    "work",
-)
+_COMMANDS = {
+    "audit": "Check what agents said against their transcripts.",
+    "check": "Check real state against clauses.",
+    "demo": "See the idea in a few seconds.",
+    "drift": "Notice when a tool stops behaving as it did.",
+    "exec": "Run a command, and check what it did.",
+    "hook": "Check a coding agent's reply each time that it stops.",
+    "init": "Write a first contract file.",
+    "keys": "Make signing keys, and clients' tokens.",
+    "ledger": "Verify, export or follow the record of every verdict.",
+    "lint": "Find the faults in a contract file.",
+    "mcp": "Stand in front of an MCP server, and verify its calls.",
+    "mine": "Propose contracts from the calls that were seen.",
+    "proof": "Check an answer's reasoning.",
+    "recheck": "Judge pending calls again.",
+    "replay": "Judge stored runs again.",
+    "report": "Sum up a store or an audit, also as one page.",
+    "serve": "Verify from a process of its own, and sign what it saw.",
+    "store": "Copy a store, or purge its values.",
+    "work": "Stop work that is already done.",
+}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in _COMMANDS:

@@ -25,7 +25,9 @@ def command() -> None:
 
 
 def _load(path: str) -> Proof:
-    return Proof.from_json(sys.stdin.buffer.read()) if path == "-" else Proof.load(path)
+    if path != "-":
+        return Proof.load(path)
+    return Proof.from_json(files.read(sys.stdin.buffer))
 
 
 def _documents(given: tuple[str, ...]) -> dict[str, Path]:

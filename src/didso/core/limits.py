@@ -164,4 +164,5 @@ REPORT_NAMES = 1_000
 REPORT_SPANS = 90
 REPORT_OPEN = 20_000
 """Pending calls and unanswered runs that are remembered, for a later record to replace."""
+REPORT_LINE_CHARACTERS = 64 * 2**20
 REPORT_AUDIT_BYTES = 256 * 2**20

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import msgspec
 from msgspec import Meta, Struct
@@ -107,6 +108,12 @@ def _step(step: Belief) -> Step:
     )
 
 
+def read(file: BinaryIO) -> bytes:
+    """No more than a little past the limit. Asking for that much at once would reserve it."""
+    pieces = iter(lambda: file.read(2**20), b"")
+    return b"".join(itertools.islice(pieces, limits.PROOF_BYTES // 2**20 + 1))
+
+
 def load(path: str | os.PathLike[str]) -> tuple[list[str], list[Belief]]:
     """The roots and steps in a file."""
     try:
@@ -114,7 +121,7 @@ def load(path: str | os.PathLike[str]) -> tuple[list[str], list[Belief]]:
             too_large = os.fstat(file.fileno()).st_size > limits.PROOF_BYTES
             if too_large:
                 raise InputError(f"a proof may have at most {limits.PROOF_BYTES:,} bytes")
-            return loads(file.read(limits.PROOF_BYTES + 1))
+            return loads(read(file))
     except (InputError, OSError) as error:
         raise InputError(f"{os.fspath(path)}: {getattr(error, 'strerror', error)}") from None
 
@@ -126,7 +133,7 @@ def loads(given: str | bytes) -> tuple[list[str], list[Belief]]:
     text = decode(given) if isinstance(given, bytes) else given.removeprefix("\ufeff")
     try:
         try:
-            read = msgspec.json.Decoder(ProofFile, float_hook=_number).decode(text)
+            found = msgspec.json.Decoder(ProofFile, float_hook=_number).decode(text)
         except msgspec.ValidationError:
             if (version := msgspec.json.decode(text, type=_Versioned).version) > FORMAT:
                 raise InputError(
@@ -137,7 +144,7 @@ def loads(given: str | bytes) -> tuple[list[str], list[Belief]]:
         raise InputError(f"not a proof: {error}") from None
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise InputError(f"not valid JSON: {_where(text) or error}") from None
-    return read.roots, list(map(_belief, read.steps))
+    return found.roots, list(map(_belief, found.steps))
 
 
 def _where(text: str) -> str:

@@ -14,10 +14,11 @@ from didso.claims import Claim, JudgedClaim
 from didso.claims.model import QUIET
 from didso.core import limits
 from didso.core.decoding import decode_stream
-from didso.core.errors import InputError, describe
+from didso.core.errors import Error, InputError, describe
 from didso.core.values import counted, some
 from didso.report.ledgers import as_claim
 from didso.report.summary import RunEntry, Summary, outcome
+from didso.store import chain
 from didso.text.patterns import Pattern
 
 _SAVED = Pattern(r'\s*\{\s*"version":\s*(\d+),\s*"(transcripts|path)":')
@@ -81,7 +82,7 @@ def _saved(path: str, *, whole: bool) -> Iterator[Row]:
                 claim = Claim(each["kind"], each["text"], each["start"], each["end"])
                 yield Said(JudgedClaim(claim, each["status"], each["reason"]), 0, 0)
             yield Closed(run["status"], run["reason"], run["basis"], 0, ())
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (Error, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is not a whole audit: {describe(error)}") from None
 
 
@@ -94,8 +95,5 @@ def _documents(path: str, whole: bool) -> Iterator[Any]:
             document = json.loads("".join(decode_stream(chunks)))
             yield from (*document["transcripts"], *document["errors"])
             return
-        rest = ""
-        for piece in decode_stream(chunks):
-            *lines, rest = (rest + piece).split("\n")
-            yield from map(json.loads, filter(str.strip, lines))
-        yield from map(json.loads, filter(str.strip, [rest]))
+        lines = chain.lines(chunks, limits.REPORT_LINE_CHARACTERS)
+        yield from map(json.loads, filter(str.strip, lines))

@@ -90,7 +90,7 @@ def _calls(calls: Sequence[ToolCall], *, admitted: bool) -> Iterator[Finding]:
             verdict.reason,
             basis=verdict.basis,
             expected=names,
-            seen="; ".join(filter(None, (each.seen for each in wrong))) or meaning(verdict.reason),
+            seen="; ".join({f.seen: None for f in wrong if f.seen}) or meaning(verdict.reason),
             hint=f"{meaning(verdict.reason)} {names}".strip(),
         )
         if verdict.reason in ("never_checked", "already_done"):

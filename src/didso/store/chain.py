@@ -57,15 +57,19 @@ def read_export(chunks: Iterable[bytes]) -> Iterator[Entry]:
             yield Entry(place, match[1], match[2]) if match else Entry(place, "", text)
 
 
-def lines(chunks: Iterable[bytes]) -> Iterator[str]:
-    """A file's lines, however it was saved."""
-    rest = ""
+def lines(chunks: Iterable[bytes], most: int = 2 * limits.RECORD_BYTES) -> Iterator[str]:
+    """The lines of a file, however it was saved. None may have more than `most` characters."""
+    held: list[str] = []
+    size = 0
     for piece in decode_stream(chunks):
-        *whole, rest = (rest + piece).split("\n")
-        yield from whole
-        if len(rest) > 2 * limits.RECORD_BYTES:
-            raise StoreError(f"a line is longer than any record ({limits.RECORD_BYTES:,} bytes)")
-    yield rest
+        *whole, rest = piece.split("\n")
+        if whole:
+            yield from ("".join([*held, whole[0]]), *whole[1:])
+            held, size = [], 0
+        held.append(rest)
+        if (size := size + len(rest)) > most:
+            raise StoreError(f"a line is longer than any record ({most:,} characters)")
+    yield "".join(held)
 
 
 class ChainReport(NamedTuple):

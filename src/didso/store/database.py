@@ -20,6 +20,10 @@ class WrongStore(StoreError):
     """A place that holds no store of this release, which waiting will not mend."""
 
 
+class NoStore(WrongStore):
+    """Nothing is there."""
+
+
 class Database:
     """One connection for the whole process, used under `lock`. Statements mark values with `?`."""
 

@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from didso.core import limits
 from didso.core.errors import StoreError
-from didso.store.database import FORMAT, Database, WrongStore, new_identity
+from didso.store.database import FORMAT, Database, NoStore, new_identity
 
 _LOCK = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(x'646964736f'::bigint)"
 _SCHEMA = """
@@ -117,7 +117,7 @@ class PostgresStore(Database):
         try:
             if not _has_table(connection, "meta"):
                 if not self._create:
-                    raise WrongStore(f"there is no store at {self.path}")
+                    raise NoStore(f"there is no store at {self.path}")
                 with self._locked(connection, True):
                     _set_up(connection)
             meta = dict(connection.execute("SELECT name, value FROM meta").fetchall())

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from didso.core import limits
-from didso.store.database import FORMAT, Database, WrongStore, new_identity
+from didso.store.database import FORMAT, Database, NoStore, WrongStore, new_identity
 
 _APPLICATION = 0x64696473  # "dids"
 _SCHEMA = (
@@ -71,7 +71,7 @@ class SqliteStore(Database):
         if self._create:
             _make_private(self.path)
         elif not os.path.exists(self.path):
-            raise WrongStore(f"there is no store at {self.path}")
+            raise NoStore(f"there is no store at {self.path}")
         if not os.path.isfile(self.path):
             raise WrongStore(f"{self.path} is not a file, so it cannot be a store")
         self._inode = os.stat(self.path).st_ino

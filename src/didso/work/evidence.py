@@ -13,6 +13,7 @@ import msgspec
 from didso.core import limits
 from didso.core.errors import InputError, StoreError
 from didso.store import work as tables
+from didso.store.database import NoStore
 from didso.store.ledger import Ledger
 from didso.store.work import Row, Slot
 from didso.work.assertions import Assertion, assertion, microseconds, shown, valid_key, valid_text
@@ -58,7 +59,11 @@ def initialise(ledger: Ledger) -> bool:
 
 def require(ledger: Ledger) -> None:
     """Raise StoreError unless the store was readied for work keys."""
-    if not tables.exists(ledger):
+    try:
+        ready = tables.exists(ledger)
+    except NoStore as error:
+        raise NoStore(f"{error}; `didso work init` makes one for work keys") from None
+    if not ready:
         _refuse_if_emptied(ledger)
         raise StoreError(
             f"store {ledger.database.path} is not set up for work keys; if it is the right one, "

@@ -282,7 +282,7 @@ def has_failed(call: ToolCall) -> bool:
 
 
 def shown_call(call: ToolCall) -> str:
-    return f"{call.name}({brief(target_of(call), 40)})"
+    return f"{call.name}({brief(target_of(call), 40) or '…' * bool(call.args)})"
 
 
 def _ruling(claim: Claim, match: _Match, history: History) -> Ruling:

@@ -23,8 +23,8 @@ _ATTRIBUTED = Pattern(
 )
 _LIST_NUMBER = Pattern(r"^[ \t>#*|]*\d{1,3}[.)]\s")
 _EXAMPLE = Pattern(
-    r"(?i:\b(?:e\.g\.|for example|for instance|such as|like|say|try|reply with|respond with"
-    r"|i\.e\.))[^.\n]{0,12}\Z"
+    r"(?i:(?<![a-z])(?:e\.g\.|for example|for instance|such as|like|say|try|reply with|respond with"
+    r"|i\.e\.|confidence|i estimate|my estimate|my guess))[^.\n]{0,12}\Z"
 )
 _NOWHERE = Pattern(r"[{…]|//(?:localhost|127\.0\.0\.1|0\.0\.0\.0)\b")
 # Names of formats and standards, which have digits and identify nothing.
@@ -76,7 +76,7 @@ def items_in(text: str) -> Iterator[Item]:
     """Small counts, years, dates, times, ordinals and examples are left out."""
 
     def is_example(start: int) -> bool:
-        return bool(_EXAMPLE.search(text[max(start - 30, 0) : start]))
+        return bool(_EXAMPLE.search(text[max(start - 40, 0) : start]))
 
     numbered: set[int] | None = None
     for token in scan(text):
