@@ -131,3 +131,38 @@ def test_on_tau_bench_altered_figures_are_flagged_and_correct_ones_are_not(data)
     counts = tracing.measure(data / "tau-airline" / "conversations.json", 1)
     caught, alarms = tracing.rates(counts)
     assert caught >= 0.9 and alarms <= 0.1
+
+
+BASKET = {"items": [{"sku": "A100", "price": 19.99, "qty": 3}, {"price": 7.25, "qty": 2}]}
+
+
+@pytest.mark.parametrize(
+    ("results", "sentence", "right", "wrong"),
+    [
+        ([{"q2": 4.1e9, "q3": 4.5e9}], "Revenue grew {}.", "9.8%", "14.2%"),
+        ([{"q2": 4.1e9, "q3": 4.5e9}], "Revenue rose by {}.", "$400 million", "$700 million"),
+        (["It was $4,100 million, and then $4,500 million."], "It grew {}.", "9.8%", "9.5%"),
+        ([{"paid": 7136, "fee": 542}], "Your refund is {}.", "$6,594", "$6,549"),
+        ([{"price": "19.99", "quantity": 3}], "Your total is {}.", "$59.97", "$59.79"),
+        ([{"subtotal": 59.97, "tax_rate": 0.08}], "It is {} with tax.", "$64.77", "$64.97"),
+        ([{"price": 120, "discount": "20%"}], "With the discount it is {}.", "$96", "$98"),
+        ([BASKET], "Your total is {}.", "$74.47", "$75.47"),
+        (["Flight: $250\nHotel: $180"], "The total is {}.", "$430", "$440"),
+        ([{"amount": n} for n in (402, 306, 16005)], "In total, {}.", "$16,713", "$16,731"),
+        ([{"scores": [80, 93]}], "The average is {}.", "86.5", "87.5"),
+        ([[{"open": True}] * 14], "There are {} tickets.", "14", "15"),
+        ([{"amount": 1250}], "It costs {}.", "$12.50", "$125"),
+        ([{"ms": 1500}], "It takes {} seconds.", "1.5", "1.6"),
+        ([{"order": 48213}], "Order {} has shipped.", "48213", "8213"),
+        ([{"code": "ZXCVBN"}], "Your confirmation code is {}.", "ZXCVBN", "QWERTY"),
+    ],
+)
+def test_from_figures_that_the_reply_does_not_repeat(results, sentence, right, wrong):
+    for figure, expected in ((right, []), (wrong, [wrong])):
+        verifier = didso.Verifier()
+        with verifier.run("Help") as run:
+            for result in results:
+                verifier.call("look", {}, lambda result=result: result)
+            run.finish(sentence.format(figure))
+        assert untraced(run) == expected
+        assert run.proof.verify().ok == (not expected)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from didso.proofs import formulas
 from didso.proofs.model import numeric
 from didso.proofs.tracing.items import Origin
+from didso.proofs.tracing.neighbours import Column
 from didso.proofs.tracing.wording import Wording
 from didso.text.figures import Token
 
@@ -52,8 +53,9 @@ class Around:
     after: Sequence[Origin]
     earlier: Sequence[Origin]
     """In earlier replies, newest first."""
-    columns: Sequence[Sequence[Origin]]
-    """One field of the items of a list, where the conversation speaks of those items."""
+    columns: Sequence[Column]
+    records: Sequence[Sequence[Origin]]
+    """The figures of one object or paragraph."""
     counts: Sequence[Origin]
     rates: Sequence[Origin]
     """Amounts that the user or the instructions gave."""
@@ -106,6 +108,38 @@ def _sum(parts: Sequence[Origin]) -> Term:
     return Term(value, " + ".join(["{}"] * len(parts)), tuple(parts))
 
 
+def _total(column: Column) -> Term:
+    if not column.quantities:
+        return _sum(column.values)
+    pairs = list(zip(column.values, column.quantities, strict=True))
+    value = sum(float(price.value) * float(count.value) for price, count in pairs)
+    return Term(value, " + ".join(["{} * {}"] * len(pairs)), tuple(itertools.chain(*pairs)))
+
+
+def _within(record: Sequence[Origin], currency: str) -> Iterator[Term]:
+    """What one bill or balance gives: a total, a difference, a price times a count, a tax."""
+    shares = [
+        Term(float(each.value) / 100, "{} / 100", (each,)) if each.percent else Term.of(each)
+        for each in record
+        if each.percent or (not each.currency and float(each.value) < 1)
+    ]
+    amounts = [e for e in record if not e.percent and e.currency in ("", currency)]
+    amounts = [each for each in amounts if each.currency or float(each.value) >= 1]
+    priced = [each for each in amounts if each.currency] or amounts
+    terms = list(map(Term.of, priced))
+    if len(priced) > 2:
+        yield _sum(priced)
+    yield from (_with(a, operator, b) for a, b in _pairs(terms) for operator in "-+")
+    counts = [Term.of(e) for e in amounts if not e.currency and float(e.value).is_integer()]
+    bases = [
+        _with(a, "*", n) for a in terms for n in counts if n.parts != a.parts and n.value < 1000
+    ]
+    yield from bases
+    for base, share in itertools.product([*terms, *bases], shares):
+        part = _with(base, "*", share)
+        yield from (part, _with(base, "+", part), _with(base, "-", part))
+
+
 def _with(a: Term, operator: str, b: Term) -> Term:
     x, y = a.value, b.value
     value = x + y if operator == "+" else x - y if operator == "-" else x * y
@@ -136,8 +170,12 @@ def _percentages(around: Around) -> Iterator[Term]:
         yield from (_with(a, "-", b), _with(a, "+", b))
     for rate in rates[:1]:
         yield Term(100 - rate.value, "100 - {}", rate.parts)
-    wholes = [_sum(column) for column in around.columns]
-    for a, b in itertools.chain(_pairs(terms), itertools.product(terms[:4], wholes)):
+    wholes = [_sum(column.values) for column in around.columns]
+    lists = [*around.records, *(column.values for column in around.columns[:2])]
+    together = (_pairs(_distinct([e for e in each if not e.percent], 8)) for each in lists)
+    for a, b in itertools.chain(
+        _pairs(terms[:3]), *together, _pairs(terms), itertools.product(terms[:4], wholes)
+    ):
         if a.parts[0].currency == b.parts[0].currency or b in wholes:
             for part, whole in ((a, b), (b, a)):
                 for share in (_with(part, "-", whole), part):
@@ -162,7 +200,7 @@ def _amounts(wording: Wording, around: Around) -> Iterator[Term]:
         for side in (before, after)
         if length <= len(side)
     ]
-    columns = [_sum(column) for column in around.columns]
+    columns = [_total(column) for column in around.columns]
 
     def times(terms: Sequence[Term]) -> Iterator[Term]:
         return (_with(term, "*", count) for count in factors for term in terms)
@@ -170,6 +208,11 @@ def _amounts(wording: Wording, around: Around) -> Iterator[Term]:
     def sums_and_differences(terms: Sequence[Term]) -> Iterator[Term]:
         return (_with(a, operator, b) for a, b in _pairs(terms) for operator in "-+")
 
+    if wording.is_mean:
+        for parts in (before, *(column.values for column in around.columns), *around.records):
+            total = _sum(parts)
+            if len(parts) > 1:
+                yield Term(total.value / len(parts), f"({total.shape}) / {len(parts)}", total.parts)
     yield from runs[:4]
     yield from sums_and_differences(near[:3])
     yield from times(near[:2])
@@ -182,6 +225,10 @@ def _amounts(wording: Wording, around: Around) -> Iterator[Term]:
         if a.parts != b.parts:
             yield from (_with(a, "*", b), _with(a, "/", b))
     yield from columns
+    records = around.records if wording.is_worked_out else ()
+    unsaid = (term for record in records for term in _within(record, token.currency))
+    # A reply that gives the parts has most likely worked from those.
+    yield from unsaid if len(near) < 2 and not earlier else ()
     yield from runs[4:]
     # A list that gives two prices for each item has a total of every other figure.
     strides = [
@@ -205,4 +252,5 @@ def _amounts(wording: Wording, around: Around) -> Iterator[Term]:
     yield from times(changes)
     yield from times(strides)
     yield from (_with(a, "-", b) for a in times(totals) for b in [*near[:2], *columns])
+    yield from unsaid
     yield from sums_and_differences(_distinct([*before, *after, *earlier], 24))

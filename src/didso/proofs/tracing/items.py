@@ -21,6 +21,10 @@ _ATTRIBUTED = Pattern(
     r"|put it|argue[sd]|explain(?:s|ed)|mention(?:s|ed)|announced|returned|replied"
     r"|(?:fail(?:s|ed)|error) with|words|titled)\b)"
 )
+_CODE_WORD = Pattern(
+    r"(?:[Cc]onfirmation|[Bb]ooking|[Rr]eservation|[Vv]oucher|[Tt]racking) "
+    r"(?:[Cc]ode|ID|[Nn]umber|[Rr]eference)(?: is)?[ :*`]{1,6}([A-Z]{5,12})\b"
+)
 _LIST_NUMBER = Pattern(r"^[ \t>#*|]*\d{1,3}[.)]\s")
 _EXAMPLE = Pattern(
     r"(?i:(?<![a-z])(?:e\.g\.|for example|for instance|such as|like|say|try|reply with|respond with"
@@ -89,6 +93,8 @@ def items_in(text: str) -> Iterator[Item]:
             yield Item("url", token)
         elif token.kind == "id" and _identifies(token.text) and not is_example(token.start):
             yield Item("id", token)
+    for match in _CODE_WORD.finditer(text):
+        yield Item("id", Token("id", match[1], *match.span(1)))
     for match in _QUOTATION.finditer(text) if '"' in text or "“" in text else ():
         if len(match[1].split()) > 3 and not is_example(match.start()):
             lead = text[max(match.start() - 100, 0) : match.start()].rstrip(" \n>*:")

@@ -22,6 +22,7 @@ _NO_MONEY = Pattern(
 )
 _MONEY = Pattern(r"(?i:price|amount|cost|fee|total|balance|fare|charge|revenue|value|sum)")
 _PRICE = Pattern(r"(?i:price|cost|fee|fare|payment|balance)")
+_MILLISECONDS = Pattern(r"(?:[._]ms|Ms|millis\w*)\Z")
 _CENTS = Pattern(r"(?i:cents|amount|minor)")
 _LEFT_OUT = Pattern(r"\.\.\.|<[^<>]{1,30}>|\[[^\[\]]{1,30}\]|\{[^{}]{1,30}\}")
 _MOST_HITS = 300
@@ -63,15 +64,18 @@ def find(item: Item, premises: Iterable[Premise], wording: Wording, subject: str
     own = None
     token = item.token
     needles = _needles(token) if item.kind == "figure" else _spellings(item)
+    is_count = item.kind == "figure" and token.text.isdigit()
     for premise in premises:
         if own is not None and premise.standing == "own":
             continue
-        if not (present := list(filter(premise.text.__contains__, needles))):
+        present = list(filter(premise.text.__contains__, needles))
+        # The length of a list is written nowhere in it.
+        if not present and not (is_count and premise.text.count(",") >= token.value - 1):
             continue
         if item.kind == "figure":
             origin = _figure(wording, subject, present, premise)
         else:
-            origin = _words(item, present, premise)
+            origin = _words(item, present, premise, wording.is_the_end_of_an_id)
         if origin is not None and origin.standing != "own":
             return origin
         own = own or origin
@@ -84,6 +88,7 @@ def _needles(token: Token) -> list[str]:
     value, half = abs(token.value), token.half
     digits = max(value.adjusted() - half.adjusted(), 1)
     shifts = [0, *([2] if token.percent else []), *([-2] if token.currency and half < 0.5 else [])]
+    shifts += [-3] * (token.bare and bool(value % 1))
     if token.scale or not value % 100:
         shifts += [each for each in (3, 6, 9, 12) if each <= value.adjusted() + 1]
     found: dict[str, None] = {}
@@ -144,6 +149,8 @@ def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise
             value = number
         elif token.currency and _CENTS.search(field.name) and abs(number) == abs(token.value) * 100:
             value = number / 100
+        elif _MILLISECONDS.search(field.name) and token.bare and token.shows(number / 1000):
+            value = number / 1000
         else:
             continue
         fits = not (measure and is_money(field)) if token.bare else is_amount(field)
@@ -213,25 +220,30 @@ def _spellings(item: Item) -> list[str]:
     return list(dict.fromkeys((text, text.lower(), text.upper())))
 
 
-def _words(item: Item, needles: list[str], premise: Premise) -> Origin | None:
+def _words(item: Item, needles: list[str], premise: Premise, ending: bool) -> Origin | None:
     if item.kind == "quotation":
         parts = _LEFT_OUT.compiled.split(quotes.flatten(item.text.replace("*", "")))
         end = 0
         for part in filter(None, (each.strip(" .,;:!?'") for each in parts)):
             if (end := quotes.find(part, premise.flat, end)) < 0:
                 return None
-    elif not any(_stands_alone(item, needle, premise.text) for needle in needles):
+    elif not any(
+        _stands_alone(needle, premise.text, ending or item.kind == "url") for needle in needles
+    ):
         return None
     return Origin(item.text, item.text, premise.standing, premise.source)
 
 
-def _stands_alone(item: Item, needle: str, text: str) -> bool:
+def _stands_alone(needle: str, text: str, ending: bool) -> bool:
     """Order 123 is not order 1234. A hash may be cut short, and a card go by its last digits."""
     is_hash = len(needle) > 6 and not needle.isdigit() and not needle.strip("0123456789abcdef")
     at = text.find(needle)
     while at >= 0:
         after = text[at + len(needle) : at + len(needle) + 1]
-        if is_hash or not after.isalnum():
+        before = text[max(at - 1, 0) : at]
+        joined = before.isdigit() if needle.isdigit() else before.isalnum()
+        starts = ending or not joined or text[at - 2 : at - 1] == "\\"
+        if starts and (is_hash or not after.isalnum()):
             return True
         at = text.find(needle, at + 1)
     return False

@@ -17,8 +17,10 @@ _WORKED_OUT = Pattern(
     r"total|sum\b|altogether|in all|overall|combined|both|differ|refund|remain|left|balance"
     r"|addition|extra|more|less|sav|net\b|increas|decreas|rose|ris[ei]|grew|grow|f[ae]ll|drop"
     r"|gain|chang|average|mean\b|owe|due|charg|cover|pa[yi]|comes? to|amounts? to|mak(?:es|ing)"
-    r"|up by|down by|short|cheaper|\bfor (?:\d|all|two|three|four|five)|[=×]"
+    r"|up by|down by|short|discount|tax|tip\b"
+    r"|cheaper|\bfor (?:\d|all|two|three|four|five)|[=×]"
 )
+_ENDING = Pattern(r"(?i:\bend(?:s|ing)\b|last (?:four|4)|digits|[*x•]{3}[ -]?\Z|\.\.\.\Z|…\Z)")
 _EACH = Pattern(r"\**(?: per | each\b| apiece|/[a-z])")
 _MONEY = Pattern(r"price|cost|fee|fare|pa[yi]|total|refund|charg|amount|balance|differ")
 _MEASURE = Pattern(r"(?i:[ -](?:second|minute|hour|day|week|month|year|night|mile|k[gm]|lb)s?\b)")
@@ -64,6 +66,15 @@ class Wording:
         above = self.text[max(heading - 60, 0) : heading].rpartition("\n")[2] if heading > 0 else ""
         in_table = "|" in self.sentence
         return in_table or bool(_WORKED_OUT.search(f"{self.sentence}\n{above.lower()}"))
+
+    @property
+    def is_mean(self) -> bool:
+        return "average" in self.sentence or "mean " in self.sentence
+
+    @property
+    def is_the_end_of_an_id(self) -> bool:
+        """As in "your card ending in 1486"."""
+        return bool(_ENDING.search(self.text, max(self.token.start - 30, 0), self.token.start))
 
     @property
     def is_rate(self) -> bool:
