@@ -37,7 +37,9 @@ def run(
     listeners = [_tell, *tracing.listeners()]
     own = {"mode": mode, "store": store, "contracts": contracts, "on_verdict": listeners}
     watched = declared or server.named_folders or ([] if config.file.sources else [config.folder])
-    with Verifier(**config.verifier_settings(own | {"learn": config.learning(watched)})) as verifier:
+    with Verifier(
+        **config.verifier_settings(own | {"learn": config.learning(watched)})
+    ) as verifier:
         if first is not None:
             # Reads and the policy then take a relative path as servers with a root do.
             os.chdir(first)
