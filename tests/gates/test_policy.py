@@ -1,4 +1,5 @@
 import asyncio
+import io
 import os
 import pty
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import didso
+from didso.gates.approval import at_the_terminal
 from didso.gates.policy import Policy
 from tests.looking import ruled
 
@@ -51,6 +53,29 @@ RULES = [
         ("shell", "cat src/inn*", "deny"),
         ("shell", "cd src && cat [i]nnocen?", "deny"),
         ("shell", "pytest --envfile=.env", "deny"),
+        ("shell", "pytest -f.env", "deny"),
+        ("shell", "pytest -xfsrc/innocent", "deny"),
+        ("shell", "pytest -xvs -csetup.cfg", "allow"),
+        ("shell", "bash -c 'cat src/inn*'", "deny"),
+        ("shell", """sudo sh -c "eval 'cd src; cat inn*'" """, "deny"),
+        ("shell", """bash -c "cat 'src/inn*'" """, "ask"),
+        ("shell", "cd src; cat ../.env", "deny"),
+        ("shell", "cd src; cat < a", "ask"),
+        ("shell", "cd src; pytest", "allow"),
+        ("shell", "git", "ask"),
+        ("shell", "git log push-ups", "ask"),
+        ("file_write", ["src/a.py", "setup.py"], "ask"),
+        ("file_write", "src", "ask"),
+        ("network", "https://api.test/", "ask"),
+        ("network", "https://api.test:443/v1", "allow"),
+        ("network", "docs.example.com", "allow"),
+        ("network", "https://a.example.com/?q=a b", "allow"),
+        ("network", "https://a b.example.com/", "deny"),
+        ("network", "https://a\t.example.com/", "deny"),
+        ("network", "https://а.example.com/", "deny"),
+        ("network", "https://%61dmin.example.com/", "deny"),
+        ("network", "https://a.example.com:x/", "deny"),
+        ("network", "file:///etc/passwd", "deny"),
         ("shell", "pytest -k 'src/inn*' 'a{1,2}' tests/*.py", "allow"),
         ("shell", "cat .e{n,}v", "ask"),
         ("file_write", "src/a\0", "deny"),
@@ -129,6 +154,12 @@ def test_a_shell_that_is_allowed_in_general_cannot_hide_what_is_denied():
         (rule("shel", "allow", "x"), "did you mean 'shell'"),
         ({"pattern": "x", "decision": "deny"}, "needs a `kind`"),
         ({"kind": "shell"}, "needs a `decision`"),
+        ({"risk": "hihg"}, "did you mean 'high'"),
+        (rule("shell", "deny", 5), "empty"),
+        (rule("shell", "deny", "rm ''"), "one command"),
+        (rule("shell", "deny", "rm 'a"), "cannot be split"),
+        (rule("network", "deny", "https:///a"), "expected a host"),
+        (rule("network", "deny", "a b"), "expected a host"),
     ],
 )
 def test_a_faulty_rule_is_refused(given, message):
@@ -148,6 +179,8 @@ async def agrees(request):
         (lambda request: False, "denied"),
         (lambda request: "no", "needs_approval"),
         (lambda request: None, "needs_approval"),
+        (lambda request: (True, "Sam", "?"), "needs_approval"),
+        (lambda request: [True, "Sam"], "needs_approval"),
         (lambda request: 1 / 0, "needs_approval"),
         (None, "needs_approval"),
         ("terminal", "needs_approval"),
@@ -256,3 +289,169 @@ def test_a_policy_can_be_checked_on_an_event_loop():
             return [(await run.acheck_policy("shell", line)).reason for line in ("make", "rm x")]
 
     assert asyncio.run(main()) == ["approved", "denied"]
+
+
+ALLOW, DENY, ASK = ({"decision": each} for each in ("allow", "deny", "ask"))
+T = {"kind": "tool", "pattern": "t"}
+
+
+@pytest.mark.parametrize(
+    ("rules", "answers"),
+    [
+        ([ALLOW], "allow allow deny"),
+        ([ASK], "ask ask ask"),
+        ([ALLOW | {"risk": "medium"}], "allow allow deny"),
+        ([ALLOW | {"risk": "high"}], "allow allow allow"),
+        ([ALLOW, DENY | {"risk": "medium"}], "allow deny deny"),
+        ([ALLOW, {"risk": "high"}], "deny deny deny"),
+        ([ALLOW, {"risk": "high"}, T | {"risk": "low"}], "allow allow deny"),
+        ([ALLOW, T | {"risk": "high"}], "deny deny deny"),
+        ([DENY, T | ALLOW], "allow allow allow"),
+        ([DENY, T | ALLOW | {"risk": "low"}], "allow deny deny"),
+        ([ALLOW, T | ASK | {"risk": "high"}], "allow allow ask"),
+        ([ALLOW, {"kind": "shell"} | DENY], "allow allow deny"),
+        ([T | ALLOW, T | ASK], "ask ask ask"),
+    ],
+)
+def test_low_medium_and_high_risk_under_each_kind_of_rule(rules, answers):
+    found = [Policy(rules, "/").rule_on("tool", "t", risk) for risk in ("low", "medium", "high")]
+    assert " ".join(each.answer for each in found) == answers
+
+
+@pytest.mark.parametrize(
+    ("kind", "pattern", "target", "allowed", "denied"),
+    [
+        ("file_write", "a", "a/b", True, True),
+        ("file_write", "a", "b/a", False, True),
+        ("file_write", "a/b", "c/a/b", False, False),
+        ("file_write", "**/a", "b/c/a", True, True),
+        ("file_write", "**/a", "/elsewhere/a", False, True),
+        ("file_write", "**/a/**/b", "a/b/a", True, True),
+        ("file_write", "./*/b/**", "a/c", False, False),
+        ("file_write", ".", "/elsewhere/a", False, False),
+        ("file_write", "/elsewhere/*", "/elsewhere/a", True, True),
+        ("file_write", "./*", "out", False, True),
+        ("network", "https://a.test", "http://a.test", False, True),
+        ("network", "a.test", "https://a.test:81", False, True),
+        ("network", "a.test:81", "https://a.test:82", False, False),
+        ("network", "a.test/b", "https://a.test/c", False, False),
+        ("network", "*", "https://a\\b", False, True),
+        ("shell", "git push", "git -C . push", False, True),
+        ("shell", "git push", "git", False, False),
+        ("shell", "git a b", "git b a", False, False),
+        ("shell", "rm -rf", "rm fr", False, False),
+        ("shell", "rm -rf", "rm -rfv", False, True),
+        ("shell", "rm -rfv", "rm -vfr", False, True),
+        ("shell", "find -exec", "find -cex", False, False),
+        ("shell", "sudo", "sudo ls", True, True),
+        ("tool", "a*", "ba", False, False),
+    ],
+)
+def test_in_doubt_a_pattern_denies_and_does_not_allow(here, kind, pattern, target, allowed, denied):
+    os.symlink(here.parent, "out")
+
+    def answer(*rules):
+        return Policy(rules, str(here)).rule_on(kind, target, None).answer
+
+    assert (answer(rule(kind, "allow", pattern)) == "allow") is allowed
+    assert (answer(ALLOW, rule(kind, "deny", pattern)) == "deny") is denied
+    risks = [{"kind": kind, "pattern": pattern, "risk": each} for each in ("low", "high")]
+    assert (answer(ALLOW | {"risk": "low"}, risks[0]) == "allow") is allowed
+    assert (answer(ALLOW, risks[1]) == "deny") is denied
+
+
+@pytest.mark.parametrize(
+    ("rules", "line", "answer"),
+    [
+        ([ALLOW, rule("tool", "deny", "sh")], "ls", "deny"),
+        ([ALLOW, rule("file_write", "deny", "a")], "rm a", "deny"),
+        ([ALLOW, rule("file_write", "deny", "a")], "cat a", "allow"),
+        ([ALLOW, rule("file_read", "ask", "a")], "cat a", "ask"),
+        ([ALLOW, rule("file_read", "deny", "la")], "ls -lla", "allow"),
+        ([ALLOW, rule("file_read", "deny", "key")], "ssh -ikey", "deny"),
+        ([ALLOW, rule("shell", "deny", "rm")], "echo {a,b}", "ask"),
+        ([ALLOW, rule("shell", "deny", "rm")], "bash -c 'echo {a,b}'", "ask"),
+        ([ALLOW, rule("shell", "deny", "rm")], "ls; $X", "ask"),
+        ([ALLOW], "$X", "allow"),
+        ([ALLOW, {"kind": "file_read"} | DENY], "cat < a", "deny"),
+        ([ALLOW, {"kind": "file_read"} | DENY], "cat a", "allow"),
+    ],
+)
+def test_a_command_is_held_to_the_rules_on_its_files_and_its_tool(here, rules, line, answer):
+    Path("key").touch()
+    assert Policy(rules, str(here)).rule_on("shell", line, None, "sh").answer == answer
+
+
+def test_scripts_nested_past_the_limit_ask(here, monkeypatch):
+    monkeypatch.setattr("didso.core.limits.SHELL_CHARACTERS", 50)
+    policy = Policy([ALLOW, rule("shell", "deny", "rm")], str(here))
+    answers = [policy.rule_on("shell", "eval " * n + "ls", None).answer for n in (2, 9)]
+    assert answers == ["allow", "ask"]
+
+
+def test_what_the_policy_cannot_understand_is_an_error():
+    for settings in ({"policy": ALLOW}, {"approver": "termnal"}):
+        with pytest.raises(didso.ContractError, match=r"list of rules|approver is"):
+            didso.Verifier(**settings)
+    for kind, target, risk in (("shel", "a", None), ("tool", "a", "hihg"), ("file_read", [], None)):
+        with pytest.raises(didso.Error):
+            Policy([ALLOW], "/").rule_on(kind, target, risk)
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason"),
+    [
+        ("Yes\n", "approved"),
+        ("yeah\n", "denied"),
+        ("\x04", "needs_approval"),
+        ("", "needs_approval"),
+    ],
+)
+def test_only_a_typed_yes_approves(typed, reason, monkeypatch, capsys):
+    monkeypatch.setattr("didso.core.limits.APPROVAL_SECONDS", 10 if typed else 0.01)
+    keyboard, terminal = pty.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+        keys.write(typed.encode())
+        monkeypatch.setattr("sys.stdin", stdin)
+        with didso.Verifier(policy=[], approver="terminal").run("Tidy up") as run:
+            decision = run.check_policy("tool", "a\x1b[2J")
+    assert (decision.reason, bool(decision)) == (reason, reason == "approved")
+    assert "asks about tool `a\\x1b[2J`" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("stdin", [None, io.StringIO("y\n")])
+def test_piped_input_is_not_a_person(stdin, monkeypatch):
+    monkeypatch.setattr("sys.stdin", stdin)
+    assert at_the_terminal(didso.ApprovalRequest("t", {}, "why")) is None
+
+
+def test_an_approval_of_the_policys_question_works_once():
+    asked = []
+    verifier = didso.Verifier(mode="correct", policy=[], approver=asked.append)
+    assert verifier.call("send", {}, dict).verdict.reason == "needs_approval"
+    verifier.approve(asked[0].token)
+    reasons = [verifier.call("send", {}, dict).verdict.reason for _ in range(2)]
+    assert (reasons, len(asked)) == (["never_checked", "needs_approval"], 2)
+
+
+@pytest.mark.parametrize("mode", ["correct", "monitor"])
+def test_a_run_that_works_around_a_refused_tool_is_found_out(mode):
+    verifier = didso.Verifier(mode=mode, policy=RULES)
+    with verifier.run("Tidy up") as run:
+        verifier.call("sh", {"line": "rm a"}, dict, didso.Contract(action={"shell": "{line}"}))
+        run.record_command("rm a", 0)
+        verdict = run.finish("Here is the state of things.")
+    assert any("went on to do" in each.seen for each in verdict.findings) == (mode == "correct")
+
+
+@pytest.mark.parametrize("mode", ["correct", "monitor"])
+def test_a_decision_that_cannot_be_recorded_stops_all_but_monitor(here, mode, monkeypatch):
+    def full(*arguments):
+        raise didso.StoreError("the disk is full")
+
+    verifier, ran = didso.Verifier(mode=mode, policy=[ALLOW], store="s.db"), []
+    with verifier.run("Tidy up") as run, monkeypatch.context() as disk:
+        disk.setattr("didso.store.ledger.Ledger.append", full)
+        decision = run.check_policy("tool", "t")
+        verifier.call("t", {}, lambda: ran.append(1))
+    assert bool(decision) == bool(ran) == (mode == "monitor")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import glob
-import itertools
 import os
 import re
 import shlex
@@ -111,24 +109,21 @@ class Policy:
         return Ruled(answer, kind, shlex.join(shown) if kind == "shell" else shown, RISKS[level])
 
     def _shell(self, line: str, risk: str | None) -> Iterator[Ruled]:
-        from didso.text import shell, shell_files
-        from didso.text.literal_shell import expanding, literal
+        from didso.gates import mentions
+        from didso.text import shell
+        from didso.text.literal_shell import literal
 
         # What it may do behind wrappers, `bash -c` and substitutions can only restrict it.
         script = shell.parse(line)
-        wild = expanding(line)
-        unknown = any(_BRACES.search(word) for word in wild)
+        wild = mentions.wildcards(line)
+        unknown = wild is None or any(_BRACES.search(word) for word in wild)
         for step in script.steps:
-            matches = {word: _matching(step.path(word)) for word in wild.intersection(step.words)}
+            matches = {w: mentions.matching(step.path(w)) for w in step.words if w in (wild or ())}
             unknown |= any(len(paths) > limits.POLICY_MATCHES for paths in matches.values())
             expanded = tuple(each for word in step.words for each in matches.get(word) or [word])
             for words in dict.fromkeys((step.words, step.written, expanded)):
                 yield self._one("shell", words, risk, aside=True)
-            values = filter(None, (word.partition("=")[2] for word in step.words[1:]))
-            read = (*shell_files.operands(step.words[1:]), *values)
-            named = [("file_read", word) for word in read]
-            named += [("file_write", each.path) for each in shell_files.changes(step) if each.path]
-            for kind, word in named:
+            for kind, word in mentions.files(step):
                 for path in (os.path.expanduser(step.path(word)), *matches.get(word, ())):
                     yield self._named_file(kind, path)
         plain = literal(line)
@@ -152,12 +147,6 @@ class Policy:
         }
         answer = next(each for each in _STRICTEST_FIRST if each in said or each == "allow")
         return Ruled(answer, kind, os.path.realpath(whole), "medium")
-
-
-def _matching(pattern: str) -> list[str]:
-    """The paths that the shell would put in a wildcard's place, up to one past the limit."""
-    paths = glob.iglob(os.path.expanduser(pattern.replace("\0", "").replace("[^", "[!")))
-    return list(itertools.islice(paths, limits.POLICY_MATCHES + 1))
 
 
 def _decides(rule: _Rule, level: int) -> bool:
