@@ -96,6 +96,10 @@ def test_data_that_holds_itself_is_refused():
         subprocess.CompletedProcess([], 2),
         SimpleNamespace(status_code=404),
         {"status": 503},
+        {"status": 400},
+        {"status": 599},
+        {"ok": 0},
+        {"ok": True, "returncode": -9},
     ],
 )
 def test_these_results_report_failure(result):
@@ -104,7 +108,11 @@ def test_these_results_report_failure(result):
 
 @pytest.mark.parametrize(
     "result",
-    [None, 0, "", [], {}, {"error": None}, {"ok": True}, "No Error", {"status": "open"}, "{oops"],
+    [
+        *(None, True, 0, "", [], {}, "No Error", "{oops"),
+        *({"error": None}, {"error": ""}, {"ok": True}, {"ok": 1}, {"returncode": 0}),
+        *({"status": "open"}, {"status": 399}, {"status": 600}, SimpleNamespace(error=print)),
+    ],
 )
 def test_these_results_claim_success(result):
     assert not reported_failure(result)

@@ -147,7 +147,7 @@ def diff(name: str, before: Observation, after: Observation, skip: Patterns) -> 
     # One row with the same key, before and after, is by far the commonest case.
     if (
         len(key) == 1
-        and type(old) is Items
+        and type(old) is type(new) is Items
         and len(old) == len(new) == 1
         and type(old[0]) is type(new[0]) is Record
     ):

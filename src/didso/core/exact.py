@@ -45,7 +45,9 @@ def _order(left: _Measure, right: _Measure) -> float:
     (a, a_slack), (b, b_slack) = left, right
     if a.is_nan() or b.is_nan():
         return 0.0 if a.is_nan() and b.is_nan() else float("nan")
-    if a == b or abs(_ARITHMETIC.subtract(a, b)) <= Decimal(max(a_slack, b_slack)):
+    slack = Decimal(max(a_slack, b_slack))
+    # A slack that has overflowed would make the number equal to every other.
+    if a == b or (slack.is_finite() and abs(_ARITHMETIC.subtract(a, b)) <= slack):
         return 0.0
     return -1.0 if a < b else 1.0
 
