@@ -7,6 +7,13 @@ from pathlib import Path
 import pytest
 
 import didso
+from didso.contracts.guards import Guards
+from didso.core import events
+from didso.core.conditions import Scope, State
+from didso.core.locators import template
+from didso.core.reads import Observation
+from didso.core.values import plain
+from didso.gates import state
 from didso.testing import Clock
 from tests.looking import ruled
 
@@ -213,3 +220,149 @@ def test_monitor_asks_nobody_and_records_what_would_have_been_refused(shop):
 def test_a_gate_that_cannot_work_is_refused(gates, message):
     with pytest.raises(didso.ContractError, match=message):
         didso.Contract(**{"reads": ORDER, "effect": CANCELLED, **gates})
+
+
+@pytest.mark.parametrize(
+    ("seen", "passes"),
+    [
+        (Observation("absent"), False),
+        (Observation("present", {"id": 1, "who": "Sam"}), True),
+        (Observation("present", [1, 2]), False),
+    ],
+)
+def test_a_document_is_one_target(seen, passes):
+    assert bool(state.one_target("order", seen)) is passes
+
+
+@pytest.mark.parametrize(
+    ("ids", "event", "known"),
+    [
+        (42, events.FileRead("a", "order 42"), True),
+        (42, events.FileRead("a", "order 42", "failed"), False),
+        (42, events.Fetch("/orders", "order 42"), True),
+        (42, events.Fetch("/orders/42", "order 42"), False),
+        (42, events.Command("ls", "42"), True),
+        (42, events.Command("ls", None), False),
+        (42, events.Command("echo 42", "42"), False),
+        (42, events.ToolCall("find", {}, {"a": ["x\n42"]}), True),
+        (42, events.ToolCall("find", {"a": ["x\n42"]}, "42"), False),
+        (42, events.AgentMessage("It is 42."), False),
+        ([42, 43], events.UserMessage("42 and 43"), True),
+        ([42, 43], events.UserMessage("42"), False),
+        ("", events.UserMessage("Yes, please."), False),
+        (None, events.UserMessage("Any will do"), True),
+    ],
+)
+def test_what_makes_an_id_known(ids, event, known):
+    guards = Guards(known_ids=(template("{id}"),))
+    scope = Scope(State({}), State({}), plain({"id": ids}))
+    assert bool(state.known_ids(guards, scope, [event])) is known
+
+
+def test_only_a_finite_amount_counts_against_a_cap():
+    _, refund = capped({"sum": "{amount}", "most": 1, "per": "day"})
+    assert [refund(each) for each in (float("inf"), float("nan"), 0)] == [False, False, True]
+
+
+@pytest.mark.parametrize(("name", "second"), [({"name": "spend"}, "denied"), ({}, "never_checked")])
+def test_tools_share_a_cap_only_by_name(name, second):
+    contract = didso.Contract(caps={"most": 1, "per": "day", **name})
+    verifier = didso.Verifier(mode="correct")
+    reasons = [verifier.call(tool, {}, dict, contract).verdict.reason for tool in "ab"]
+    assert reasons == ["never_checked", second]
+
+
+def test_a_refusal_has_the_basis_of_what_it_looked_at_and_names_only_what_refused(shop):
+    verdict = shop.gated(preconditions={"first": "True", "second": "False"})(id=1)
+    assert (verdict.basis, list(map(ruled, verdict.findings))) == ("read", ["blocked precondition"])
+    unread = {"reads": {}, "effect": (), "caps": {"most": 0, "per": "day"}}
+    assert shop.gated(**unread)(id=1).basis == shop.gated({"policy": []})(id=1).basis == "record"
+    [warning] = shop.gated({"mode": "monitor"}, **unread)(id=1).findings
+    assert (ruled(warning), warning.basis) == ("blocked denied", "record")
+
+
+def test_a_refused_call_uses_up_nothing(shop):
+    gates = {"preconditions": "args.id == 1", "caps": {"most": 1, "per": "day"}}
+    asked = []
+    cancel = shop.gated({"approver": asked.append}, confirm=True, **gates)
+    assert cancel(id=2).reason == "precondition" and not asked
+    assert cancel(id=1).reason == "not_confirmed"
+    shop.verifier.approve(asked[0].token)
+    assert cancel(id=1).ok
+    assert "denied" in [each.reason for each in cancel(id=1).findings] and len(asked) == 1
+
+
+def test_an_approval_outlasts_a_refusal_by_another_gate(shop):
+    asked, clock = [], Clock()
+    settings = {"approver": asked.append, "clock": clock}
+    cancel = shop.gated(settings, confirm="2d", caps={"most": 1, "per": "day"})
+    for id in (1, 2):
+        cancel(id=id)
+    for request in asked:
+        shop.verifier.approve(request.token)
+    assert (cancel(id=1).ok, cancel(id=2).reason) == (True, "denied")
+    clock.advance("1d")
+    assert cancel(id=2).ok
+
+
+def test_a_refusal_says_what_became_of_the_approval(shop, here):
+    asked, clock = [], Clock()
+    shop.gated({"approver": asked.append, "clock": clock, "store": "s.db"}, confirm=True)(id=1)
+    cancel = shop.gated({"clock": clock, "store": "s.db"}, confirm=True)
+    assert "Nobody has approved" in cancel(id=1).correction()
+    shop.verifier.approve(asked[0].token)
+    shop.db.run("UPDATE orders SET seen = 1")
+    assert "state has changed" in cancel(id=1).correction()
+    shop.db.run("UPDATE orders SET seen = 0")
+    clock.advance("5m")
+    assert "has expired" in cancel(id=1).correction() and shop.calls == 0
+    with pytest.raises(didso.Error, match="expired"):
+        shop.verifier.approve(asked[0].token)
+
+
+@pytest.mark.parametrize(("answer", "why"), [(False, "was no"), (None, "No approval")])
+def test_a_confirmation_that_is_not_given_stops_the_tool(shop, answer, why):
+    verdict = shop.gated({"approver": lambda request: answer}, confirm=True)(id=1)
+    assert (ruled(verdict), shop.calls) == ("blocked not_confirmed", 0)
+    assert why in verdict.correction()
+
+
+def test_a_confirmation_does_not_answer_for_what_the_policy_denies(shop):
+    settings = {"policy": [{"decision": "deny"}], "approver": lambda request: True}
+    assert (ruled(shop.gated(settings, confirm=True)(id=1)), shop.calls) == ("blocked denied", 0)
+
+
+def test_a_yes_is_void_if_the_state_can_no_longer_be_read(shop):
+    settings = {"approver": lambda request: shop.db.run("DROP TABLE orders") is not False}
+    assert (shop.gated(settings, confirm=True)(id=1).status, shop.calls) == ("blocked", 0)
+
+
+def test_an_approval_is_for_the_place_that_was_shown(here, monkeypatch):
+    asked, contract = [], didso.Contract(expect="file exists at a", confirm=True)
+    verifier = didso.Verifier(mode="correct", approver=asked.append)
+    verifier.call("touch", {}, dict, contract)
+    verifier.approve(asked[0].token)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert verifier.call("touch", {}, dict, contract).verdict.reason == "not_confirmed"
+    assert asked[0].before == {}
+
+
+def test_a_confirmation_covers_a_read_that_another_leaves_nowhere(shop):
+    reads = ORDER | {"same": didso.rows("db", "orders", who="{before.order[0].who}")}
+    shop.gated({"approver": lambda request: True}, reads=reads, confirm=True)(id=9)
+    assert shop.calls == 1
+
+
+def test_monitor_asks_nobody(shop):
+    asked = []
+    for policy, confirm in ((None, True), ([], False)):
+        settings = {"mode": "monitor", "approver": asked.append, "policy": policy}
+        assert shop.gated(settings, confirm=confirm)(id=1).ok
+    assert not asked
+
+
+def test_a_contracts_own_error_is_no_refusal_where_it_has_no_gate(shop):
+    reads = {"order": didso.rows("db", "orders", id="{o.id}")}
+    verdict = shop.gated({"policy": [{"decision": "allow"}]}, reads=reads)(o={})
+    assert (ruled(verdict), shop.calls) == ("unverified contract_error", 1)

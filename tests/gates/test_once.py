@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,7 +15,8 @@ import didso
 from benchmarks.exactly_once.race import Plan, race
 from didso.store.database import open_store
 from didso.store.ledger import Ledger
-from didso.work import evidence
+from didso.verifier.once import settle_pending
+from didso.work import evidence, leases
 from tests.looking import ruled
 from tests.servers.postgres import temporary_postgres
 
@@ -343,3 +346,215 @@ def test_a_generators_last_item_does_not_stand_for_all_of_it(bank):
         assert list(verifier.wrap(credit)(42)) == ["first", "last"]
         with pytest.raises(didso.Blocked, match="already_done"):
             list(verifier.wrap(credit)(42))
+
+
+KEY = "credit.42"
+RETRIED = {"work_key": None, "retry": 3}
+REFUSES = {"write": False, "answer": False}
+UNCHECKED = {"effect": (), **RETRIED}
+ENOUGH = "after.account[0].balance >= 10"
+
+
+def completed(bank):
+    return evidence.decide(bank.ledger, KEY).reason == "already_done"
+
+
+@pytest.mark.parametrize(
+    ("terms", "first", "then"),
+    [
+        ({"at_most_once": True}, {"write": False, **LATE}, "outcome_unknown"),
+        ({"at_most_once": True}, REFUSES, "effect_present"),
+        ({"done": [ENOUGH, "after.account[0].id == 1"]}, LATE, "outcome_unknown"),
+        ({"done": "before.account[0].balance == 10"}, LATE, "already_done"),
+        ({"done": "args.id == 42"}, LATE, "outcome_unknown"),
+        ({"effect": "after.account[0].id == before.account[0].id"}, LATE, "outcome_unknown"),
+        ({"effect": [ENOUGH, "result != after.account[0].id"]}, LATE, "outcome_unknown"),
+        ({"settle": 0.001}, {"write": False, **LATE}, "effect_present"),
+        ({"pending": {"when": "result == 202", "within": "1h"}}, REFUSES, "effect_present"),
+        (UNCHECKED, REFUSES, "never_checked"),
+        (UNCHECKED, LATE, "outcome_unknown"),
+        (UNCHECKED, {}, "already_done"),
+        ({"retry": 1}, REFUSES, "denied"),
+        ({"retry": {"attempts": 3, "within": 0}}, LATE, "outcome_unknown"),
+    ],
+)
+def test_what_an_earlier_attempt_leaves_for_the_next(bank, terms, first, then):
+    bank.call(terms, **first)
+    assert bank.call(terms) == then
+    done = then in ("already_done", "effect_present") and terms is not UNCHECKED
+    assert completed(bank) == done
+
+
+@pytest.mark.parametrize(
+    ("first", "then"), [(REFUSES, "effect_present"), ({"write": False, **LATE}, "outcome_unknown")]
+)
+def test_only_the_tools_own_refusal_frees_the_key_whatever_changes_next(bank, first, then):
+    bank.call(**first)
+    bank.credit(42)
+    assert bank.call() == then
+
+
+def test_a_takeover_on_the_callers_connection_records_no_completion(bank):
+    bank.db.run("CREATE TABLE notes (id INTEGER PRIMARY KEY)")
+    reads = {"account": didso.rows("db", "accounts"), "notes": didso.rows("own", "notes")}
+    contract = didso.Contract(reads=reads, effect=ENOUGH, work_key=KEY)
+    sources = {"db": bank.db.connection, "own": bank.db.url}
+    with didso.Verifier(sources, mode="correct", store=bank.store) as verifier:
+        for reason in ("applied_despite_failure", "already_done"):
+            outcome = verifier.call("credit", {"id": 42, "answer": False}, bank.credit, contract)
+            assert outcome.verdict.reason == reason
+    assert not completed(bank)
+
+
+@pytest.mark.parametrize(
+    ("found", "then"), [({}, "outcome_unknown"), ({"done": ENOUGH}, "already_done")]
+)
+def test_an_attempt_that_comes_and_goes_between_the_read_and_the_lease_is_seen(bank, found, then):
+    rivals = [lambda: bank.call(**LATE)]
+
+    def meanwhile(before):
+        return not rivals or bool(rivals.pop()())
+
+    assert bank.call({"preconditions": meanwhile}) == "in_flight"
+    assert (bank.call(found), bank.balance) == (then, 10)
+
+
+def test_a_takeover_records_nothing_over_a_newer_attempt(bank):
+    def done(after):
+        leases.put(bank.ledger, leases.find(bank.ledger, KEY)._replace(holder="newer"))
+        return bool(after.account)
+
+    bank.call(**LATE)
+    assert bank.call({"done": done}) == "already_done" and not completed(bank)
+
+
+def test_monitor_runs_without_taking_anothers_key(bank):
+    holder = bank.verifier().begin("credit", {"id": 42})
+    for terms in ({}, {"confirm": True}):
+        assert bank.call({"mode": "monitor", **terms}) == "effect_present"
+    assert leases.find(bank.ledger, KEY).holder == holder.id
+    holder.fail(TimeoutError())
+    assert bank.call({"mode": "monitor"}) == "effect_present"
+    assert bank.call() == "outcome_unknown"
+
+
+def test_monitor_takes_no_key_on_a_state_that_it_could_not_read(bank):
+    bank.db.run("DROP TABLE accounts")
+    assert bank.call({"mode": "monitor"}, write=False) == "source_unreadable"
+    assert leases.find(bank.ledger, KEY) is None
+
+
+def test_a_call_that_another_gate_refuses_takes_no_key(bank):
+    assert bank.call({"preconditions": "False"}) == "precondition"
+    assert bank.call() == "effect_present"
+
+
+def test_a_lost_lease_is_a_warning_and_a_kept_one_is_none(bank):
+    stale = bank.abandon()
+    newer = bank.verifier().begin("credit", {"id": 42})
+    assert list(map(ruled, newer.finish(bank.credit(42)).findings)) == ["verified "]
+    assert ruled(stale.finish(False).findings[-1]) == "unverified lease_lost"
+
+
+def test_the_ledger_tells_work_that_is_done_from_work_that_is_blocked(bank, cli):
+    bank.call(), bank.call(), bank.call(RETRIED, **LATE), bank.call(RETRIED)
+    lines = cli("ledger", "export", "--store", bank.store)[1].splitlines()
+    records = [json.loads(line).get("record", {}) for line in lines]
+    assert [(d["gate"], d["state"]) for r in records for d in r.get("decisions", ())] == [
+        ("work_key", "proceed"),
+        ("work_key", "suppress"),
+        ("retry", "proceed"),
+        ("retry", "blocked"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("status", "basis", "holder", "state"),
+    [
+        ("verified", "read", "mine", None),
+        ("verified", "read", "another", "held"),
+        ("verified", "same_server", "mine", "failed"),
+        ("gap", "read", "mine", "failed"),
+    ],
+)
+def test_a_recheck_completes_only_its_own_work_and_only_by_a_read(
+    bank, status, basis, holder, state
+):
+    bank.call(**LATE)
+    leases.put(bank.ledger, leases.Lease(KEY, holder, "held", 0.0))
+    for key in ("released", KEY):
+        settle_pending(bank.ledger, key, "mine", didso.Verdict(status, "", basis))
+    assert getattr(leases.find(bank.ledger, KEY), "state", None) == state
+    assert completed(bank) == (state is None)
+
+
+@pytest.mark.parametrize(
+    ("answer", "again"),
+    [(None, True), ([1], True), (SimpleNamespace(id=1), False), ({"rows": iter([1])}, False)],
+)
+def test_a_result_is_reused_only_if_it_comes_back_as_it_was(bank, answer, again):
+    verifier = bank.verifier(reuse_result=True)
+    first, second = (
+        verifier.call("credit", {"id": 42}, lambda id: bank.credit(id, answer=answer)).result
+        for _ in range(2)
+    )
+    assert second == first if again else "done already" in second
+
+
+@pytest.mark.parametrize("reuses", [(True, False), (False, True)])
+def test_a_result_is_kept_and_given_only_where_that_is_asked_for(bank, reuses):
+    bank.call({"reuse_result": reuses[0]}, answer="first")
+    with pytest.raises(didso.Blocked, match="already_done"):
+        bank.verifier("enforce", reuse_result=reuses[1]).call("credit", {"id": 42}, bank.credit)
+
+
+def test_a_repeat_is_known_however_its_arguments_are_spelled():
+    verifier, contract = didso.Verifier(mode="correct"), didso.Contract(retry=2)
+    calls = ([1, None, b"\xff"], ["1", None, b"\xff"], [2, None, b"\xff"])
+    reasons = [verifier.call("t", {"a": a}, dict, contract).verdict.reason for a in calls]
+    assert reasons == ["never_checked", "already_done", "never_checked"]
+
+
+def test_a_sweep_forgets_only_the_repeats_whose_time_is_over(bank):
+    def attempt(id, within, sweeps=False):
+        terms = {"work_key": None, "retry": {"attempts": 2, "within": within}, "lease": 1e-6}
+        operation = bank.verifier(**terms).begin("credit", {"id": id})
+        once = operation._passage.once
+        once.stop()
+        once._holder = "00" if sweeps else "01"
+        operation.finish(False)
+        return once.key
+
+    keys = [attempt(1, 0), attempt(2, "1h"), attempt(3, "1h", sweeps=True)]
+    assert [leases.find(bank.ledger, key) is not None for key in keys] == [False, True, True]
+
+
+def left(bank):
+    return leases.find(bank.ledger, KEY).expires - bank.ledger.database.now()
+
+
+def test_a_cancelled_call_holds_its_key_for_its_settle_window_and_no_longer(bank):
+    bank.verifier().begin("credit", {"id": 42}).fail(asyncio.CancelledError())
+    assert leases.find(bank.ledger, KEY).state == "failed"
+    bank.verifier(settle="1h").begin("credit", {"id": 42}).fail(asyncio.CancelledError())
+    assert left(bank) > 3_000
+
+
+def test_an_uncommitted_effect_holds_its_key_for_a_whole_lease_more(bank):
+    verifier = didso.Verifier({"db": bank.db.connection}, store=bank.store)
+
+    def credit(id):
+        leases.renew(bank.ledger, KEY, leases.find(bank.ledger, KEY).holder, 1)
+        bank.credit(id)
+
+    verifier.call("credit", {"id": 42}, credit, bank.verifier()._contracts["credit"])
+    assert left(bank) > 30
+
+
+def test_a_lease_is_renewed_again_and_again(bank):
+    operation = bank.verifier(lease=0.03).begin("credit", {"id": 42})
+    expiries, deadline = set(), time.monotonic() + 10
+    while len(expiries) < 3 and time.monotonic() < deadline:
+        expiries.add(leases.find(bank.ledger, KEY).expires)
+        time.sleep(0.01)
+    assert len(expiries) == 3 and operation.finish(bank.credit(42)).ok
