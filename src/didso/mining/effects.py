@@ -12,7 +12,7 @@ from didso.core import limits
 from didso.core.exact import is_numeric_text
 from didso.core.values import counted, plain
 from didso.mining import names
-from didso.mining.forms import FORMS
+from didso.mining.forms import FORMS, MERGES
 from didso.mining.frames import Term, Test, common_keys
 from didso.mining.names import is_number, step, token
 from didso.mining.places import Place, Study
@@ -42,8 +42,23 @@ class Effects:
             # That a row is still there is no effect by itself.
             if rules or not (place.is_one(0) and place.is_one(1)):
                 self.rules += [*presence(place, self.study), *rules]
-            if place.only_gains and place is not self.study.creates and not place.is_one(1):
+            if place.only_gains and place is not self.study.creates and not place.holds_one:
                 self.rules += self._new_rows(place)
+
+    def unused(self) -> list[str]:
+        """The arguments that were given, and that no rule or read has a part of."""
+        parts = [term.argument for place in self.study.places for term in place.located.values()]
+        parts += [rule.argument for rule in self.rules]
+        used = {part.partition(".")[0] for part in parts}
+        tests = " ".join(str(rule.test) for rule in self.rules)
+        return [
+            term.argument
+            for term in self.study.arguments
+            if "." not in term.argument
+            and term.argument not in used
+            and not re.search(rf"{re.escape(term.expression)}(?!\w)", tests)
+            and any(value is not None for value in self.study.calls.values(term.expression))
+        ]
 
     def _field(self, slot: Slot, level: int) -> list[Rule]:
         found: list[Rule] = []
@@ -52,10 +67,16 @@ class Effects:
             return found
         moved = any(slot.moved)
         made_up = slot.old is None and slot.place.key == slot.path and not slot.nested
-        if moved and (fit := self._follows(slot, only_named=made_up)) and not fit.form.loose:
+        fit = self._follows(slot, only_named=made_up) if moved else None
+        if fit and not fit.form.loose:
             found.append(hedged(fit).rule())
         elif level < _LEVELS and all(isinstance(_decoded(new), dict) for new in slot.news):
-            found += self._object(slot, level)
+            inner = list(self._object(slot, level))
+            if fit and fit.form is MERGES:
+                # The keys that these calls gave are only some of those that it takes.
+                inner = [r for r in inner if not r.argument.startswith(f"{fit.term.argument}.")]
+                found.append(fit.rule())
+            found += inner
         elif moved and level < _LEVELS and not fit and _all_lists(slot.news):
             found += self._list(slot, level)
         elif moved:
@@ -94,8 +115,15 @@ class Effects:
             words, tests = zip(*options, strict=True)
             test = f"({' or '.join(tests)})" if tests[1:] else tests[0]
             return [slot.rule(", or ".join(words), test)]
+        if None not in news and slot.frame.calls(self._filled(slot)) >= self._enough(slot):
+            return [slot.rule("is filled in", f"{slot.new} != null")]
         self.left_out.setdefault(why, []).append(slot.label)
         return []
+
+    def _filled(self, slot: Slot) -> list[bool]:
+        """A mark such as `deleted_at` has a value that no call repeats, and had none before."""
+        filled = [old is None for old in slot.olds]
+        return filled if 2 * sum(filled) > len(filled) else [False] * len(filled)
 
     def _becomes(self, slot: Slot) -> Iterator[tuple[str, str]]:
         value, *others = set(map(names.literal, slot.news))
@@ -210,6 +238,15 @@ class Effects:
                 )
         return None
 
+    def _one_for_each(self, place: Place) -> Iterator[Rule]:
+        """The links of a new row hold other rows' ids, so only their number can be compared."""
+        for term in self.study.arguments:
+            values = self.study.calls.values(term.expression)
+            if _all_lists(values) and list(map(len, values)) == place.added:
+                words = f"{place.words} gains a row for each of {term.words}"
+                test = f"len(after.{place.name}) == len({term.expression})"
+                yield Rule(place, (), words, test, term.argument)
+
     def _new_rows(self, place: Place) -> Iterator[Rule]:
         name, calls = place.name, self.study.calls
         fresh = not any(before.data for before, _ in place.seen)
@@ -222,11 +259,14 @@ class Effects:
         mirror = self._mirror(rows, added, "gains", self._terms) if place.key or fresh else None
         if mirror is not None:
             yield mirror
-        elif len(set(place.added)) == 1:
+        elif len(set(place.added)) == 1 and not self.study.is_by_list(place):
             count = place.added[0]
             test: Test = {"row_count": name, "change": count}
-            test = f"len({added}) == {count}" if place.late else test
+            # With no earlier row to go by, the next call may add a row or replace this one.
+            test = f"len({added}) == {count}" if place.late or fresh else test
             yield Rule(place, (), f"{place.words} gains {counted(count, 'row')}", test)
+        elif place.late:
+            yield from self._one_for_each(place)
         item = Slot(place, calls.items(added), "item", None, f"new {name}")
         for column in place.columns if item.news else ():
             slot = item.under(column)

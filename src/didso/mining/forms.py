@@ -48,6 +48,28 @@ def _same(how: str, words: str, kinds: Callable[[Any], bool]) -> Form:
 
 EQUALS = Form("{new} == {v}", "equals {v}", lambda old, new, v: new == v)
 HOLDS = _same("", "holds all of {v}", lambda v: isinstance(v, dict | list))
+JOINS = Form(
+    "({v} in {new} and all(x in {new} for x in {old})"
+    " and all(x == {v} or x in {old} for x in {new}))",
+    "gains {v} unless it has it, and keeps its other items",
+    lambda old, new, v: (
+        _is_flat(old)
+        and _is_flat(new)
+        and all(x in new for x in [*old, v])
+        and all(x == v or x in old for x in new)
+    ),
+    loose=True,
+)
+MERGES = Form(
+    "(all({new}.get(k) == x for k, x in {v}.items())"
+    " and all(k in {v} or {new}.get(k) == x for k, x in {old}.items()))",
+    "takes the entries of {v}, and keeps its others",
+    lambda old, new, v: (
+        all(isinstance(each, dict) for each in (old, new, v))
+        and all(new.get(k) == x for k, x in {**old, **v}.items())
+    ),
+    loose=True,
+)
 FORMS = (
     EQUALS,
     Form(
@@ -93,6 +115,8 @@ FORMS = (
     _same("instant", "is the time that {v} gives", _texts),
     _same("round:2", "equals {v}, to two decimals", _amounts),
     _same("unordered", "holds the items of {v}", lambda v: _is_flat(v)),
+    JOINS,
+    MERGES,
     Form(
         "{new} == len({v})",
         "is the number of items in {v}",

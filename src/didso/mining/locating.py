@@ -56,6 +56,8 @@ def locate(study: Study) -> None:
             study.unplaced.add(table)
             if all(place.table != table for place in study.places):
                 _add_count(study, table, pairs)
+    _add_looked_up_rows(study)
+    _add_holders(study)
     makers = [p for p in study.places if p.only_gains and set(p.added) == {1} and not p.late]
     if makers:
         # A log gains a row too. What the tool is there to make is named in it, or is no log.
@@ -211,7 +213,12 @@ def _rank(study: Study, table: Table, way: _Way, unread: _Open) -> tuple[Any, ..
     crowd = max(world.excerpt(table).matches.get(way.column, 0) for world in study.worlds)
     # A log's serial numbers may run beside an argument's by chance.
     by = _By.COMMON_VALUE if not varied or _is_chance_key(way, found, named, wordy) else way.by
-    return share < 1, by, -len(values), not (wordy or is_id(way.column)), crowd, not named
+    # An argument that is another table's key is an id, whatever this column is called.
+    refers = any(
+        place.located.get(column) == way.term for place in study.places for column in place.key
+    )
+    names_it = wordy or refers or is_id(way.column)
+    return share < 1, by, -len(values), not names_it, crowd, not named
 
 
 def _is_chance_key(way: _Way, found: _Open, named: bool, wordy: bool) -> bool:
@@ -303,11 +310,93 @@ def _add_named_rows(study: Study) -> None:
                 term in used or words(table[1])[-1] not in words(study.tool)
             )
             wordy = all(map(is_wordy, study.calls.values(term.expression)))
-            if not several and ((_is_named(study, table, way) and not vague) or wordy):
-                place = _place(study, table, [way])
-                if place.is_one(0) and place.is_one(1):
-                    study.add(place)
-                    break
+            named = not several and ((_is_named(study, table, way) and not vague) or wordy)
+            if named and (place := _one_each(study, table, way)):
+                study.add(place)
+                break
+
+
+def _one_each(study: Study, table: Table, way: _Way) -> Place | None:
+    """A read that finds one row, before and after every call."""
+    place = _place(study, table, [way])
+    return place if place.is_one(0) and place.is_one(1) else None
+
+
+def _unread(study: Study) -> Iterator[tuple[Table, str]]:
+    """The tables that no call changed and no read looks at, with their keys."""
+    for table in study.tables:
+        key = study.worlds[-1].excerpt(table).key
+        if len(key) == 1 and table not in (*study.unplaced, *(p.table for p in study.places)):
+            yield table, key[0]
+
+
+def _add_looked_up_rows(study: Study) -> None:
+    """A tool that is given a tag's name writes the tag's id."""
+    changed = [study.changed(table) for table in study.tables]
+    for table, key in _unread(study):
+        refers = (*words(table[1]), *words(key))
+        written = {
+            column
+            for calls in changed
+            for column in common_keys([pair.new or pair.old for pairs in calls for pair in pairs])
+            if words(column) == refers
+        }
+        ways = (
+            _Way(column, term, _By.ARGUMENT)
+            for term, several in _arguments(study)
+            if not several and all(map(is_wordy, study.calls.values(term.expression)))
+            for column in study.worlds[-1].excerpt(table).matches
+        )
+        if written and (
+            place := next(filter(None, (_one_each(study, table, w) for w in ways)), None)
+        ):
+            study.add(place)
+
+
+def _add_holders(study: Study) -> None:
+    """An argument may name an entry inside a row, such as one of a customer's ways to pay.
+
+    These calls may have left it alone only because of its kind: a card, and not a voucher.
+    """
+    for table, key in _unread(study):
+        terms = [term for place in study.places for term, _ in _links(place, False)]
+        terms += [term for term, several in _arguments(study) if not several]
+        for term in terms:
+            way = _Way(key, term, _By.EARLIER_READ)
+            # Any small number is some row's key.
+            wordy = all(map(is_wordy, study.calls.values(term.expression)))
+            meant = wordy or (_is_named(study, table, way) and words(term.name) != ("id",))
+            if meant and (place := _one_each(study, table, way)) and _entries(study, place):
+                study.add(place)
+                break
+    for place in study.places:
+        if place.is_one(0) and place.is_one(1) and not place.changes:
+            place.entries = _entries(study, place)
+
+
+def _entries(study: Study, place: Place) -> dict[tuple[str, ...], Term]:
+    found: dict[tuple[str, ...], Term] = {}
+    rows = [before.data[0] for before, _ in place.seen]
+    for path, objects in _objects(rows, ()):
+        for term, _ in _arguments(study):
+            given = study.calls.values(term.expression)
+            if all(
+                wanted and all(isinstance(each.get(name), dict) for name in wanted)
+                for each, wanted in zip(objects, map(tokens, given), strict=True)
+            ):
+                found[path] = term
+    return found
+
+
+def _objects(
+    values: list[Any], path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    """The objects that all of these have at one path."""
+    for name in common_keys(values):
+        inner = [each[name] for each in values]
+        if all(isinstance(each, dict) for each in inner):
+            yield (*path, str(name)), inner
+            yield from _objects(inner, (*path, str(name)))
 
 
 def _add_count(study: Study, table: Table, pairs: _Open) -> None:

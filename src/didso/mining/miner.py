@@ -119,9 +119,10 @@ def _draft(study: Study, kind: Literal["effect", "shape"], rule: Rule) -> _Draft
 def _shapes(study: Study, drafts: list[_Draft], allowed: dict[str, list[str]]) -> Iterator[_Draft]:
     for place in study.places:
         if place is not study.creates:
-            yield from (_draft(study, "shape", rule) for rule in shapes.row_limits(place))
+            yield from (_draft(study, "shape", rule) for rule in shapes.row_limits(place, study))
     used = {name for draft in drafts for name in draft.table["reads"]}
-    reads = _reads(study, [place for place in study.places if place.changes or place.name in used])
+    open_to_change = [place for place in study.places if place.changes or allowed[place.name]]
+    reads = _reads(study, [p for p in study.places if p in open_to_change or p.name in used])
     listed = [path for name in reads for path in allowed[name]]
     table = {"reads": reads, "may_change": listed}
     but = [*listed, *([f"the new row of {study.creates.name}"] if study.creates else [])]
@@ -130,7 +131,7 @@ def _shapes(study: Study, drafts: list[_Draft], allowed: dict[str, list[str]]) -
     if any(name not in listed and not study.places[study.names.index(name)].late for name in reads):
         text = f"nothing that is read changes{f' but {some(but, 20)}' if but else ''}"
         yield _Draft("shape", text, table, Aim(("may_change",)))
-    touched = {place.table for place in study.places if place.changes}
+    touched = {place.table for place in open_to_change}
     watchable = [table for table in study.tables if table not in study.unplaced]
     for tables, words in (
         ([table for table in watchable if table in touched], "no other row changes in"),
@@ -138,7 +139,7 @@ def _shapes(study: Study, drafts: list[_Draft], allowed: dict[str, list[str]]) -
     ):
         if tables:
             names = [".".join(table) for table in tables]
-            own = _reads(study, [p for p in study.places if p.table in tables and p.changes])
+            own = _reads(study, [place for place in open_to_change if place.table in tables])
             aim = Aim(tuple(f"watch {name}" for name in names), tables=tuple(tables))
             text = f"{words} {some(table for _, table in tables)}"
             yield _Draft("shape", text, {"reads": own, "watch": names}, aim)
@@ -189,6 +190,8 @@ def _notes(
     for why, labels in effects.left_out.items():
         if left := [each for each in labels if not any(f"{each} " in r.words for r in suspected)]:
             yield f"left out, since {why}: {some(dict.fromkeys(left))}"
+    if any_effect:
+        yield from _unchecked(study, effects, suspected)
     for table in sorted(study.unplaced):
         what = "files" if table == THE_FILES else f"rows of {table[1]}"
         yield f"some {what} changed that nothing in the call locates, so they are not watched"
@@ -198,3 +201,25 @@ def _notes(
         if len(set(map(token, study.calls.values(term.expression)))) == 1
     ]:
         yield f"the same in every call, so a rule may not hold for other values: {some(steady)}"
+
+
+def _unchecked(study: Study, effects: Effects, suspected: list[Rule]) -> Iterator[str]:
+    """What the arguments ask for or name, and the calls did not show."""
+    doubted = {rule.argument.partition(".")[0] for rule in suspected}
+    if unused := [name for name in effects.unused() if name not in doubted]:
+        yield f"no proposal checks these arguments, so a call may drop them: {some(unused)}"
+    for place in study.places:
+        for path, term in place.entries.items():
+            yield (
+                f"{'.'.join((place.name, *path))} may change, though no call changed it: "
+                f"{term.words} names one of its entries"
+            )
+    open_to_change = {place.table for place in study.places if place.changes or place.entries}
+    open_to_change |= {rule.place.table for rule in suspected}
+    if named := [
+        f"{place.table[1]} (by {term.argument})"
+        for place in study.places
+        for term in place.located.values()
+        if term.argument and place.table not in open_to_change
+    ]:
+        yield f"named but never changed, so a call that changes them is a gap: {some(named)}"

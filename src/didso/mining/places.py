@@ -31,6 +31,8 @@ class Place:
     """By column."""
     late: bool = False
     """It is located by what the call made, and so has no before-state."""
+    entries: dict[tuple[str, ...], Term] = field(default_factory=dict)
+    """Objects in its row, by path, and the argument that names one of their entries."""
 
     @property
     def is_file(self) -> bool:
@@ -78,6 +80,13 @@ class Place:
         """Whether it found one row in every call: before at 0, and after at 1."""
         return self.has_rows and all(len(each[when].data) == 1 for each in self.seen)
 
+    @property
+    def holds_one(self) -> bool:
+        """Whether one row is to be expected afterwards. A log that began empty only seems so."""
+        by_key = bool(self.key) and set(self.key) <= self.located.keys()
+        began_empty = not any(before.data for before, _ in self.seen)
+        return self.is_one(1) and (by_key or self.late or not began_empty)
+
     @cached_property
     def columns(self) -> list[str]:
         if not self.has_rows:
@@ -118,6 +127,12 @@ class Study:
             before = Observation("present", excerpt.before, key=tuple(excerpt.key))
             found.append(pair_rows(before, before._replace(data=excerpt.after)))
         return found
+
+    def is_by_list(self, place: Place) -> bool:
+        """Whether a list names its rows, so that the next call may change more or fewer."""
+        terms = [term for term in place.located.values() if term.argument]
+        values = (value for term in terms for value in self.calls.values(term.expression))
+        return any(isinstance(value, list) for value in values)
 
     def idle(self) -> list[bool]:
         """For each call, whether it changed nothing at all."""

@@ -10,7 +10,7 @@ from didso.core.changes import Path, diff
 from didso.core.samples import scalars
 from didso.mining.effects import Effects
 from didso.mining.frames import common_keys
-from didso.mining.places import Place
+from didso.mining.places import Place, Study
 from didso.mining.slots import Rule
 
 _is_step = re.compile(r"[^.*]+").fullmatch
@@ -26,6 +26,7 @@ def allowed(place: Place, effects: Effects, suspected: Sequence[Rule]) -> list[s
     if place.late or place is study.creates:
         return []
     paths = {rule.path for rule in suspected if rule.place is place}
+    paths |= place.entries.keys()
     for before, after in place.seen:
         paths |= {change.path for change in diff(place.name, before, after, ())}
     if not place.has_rows and not place.is_file:
@@ -55,14 +56,14 @@ def _lasting(path: Path, documents: list[Any], given: set[str], rows: bool) -> P
     return path
 
 
-def row_limits(place: Place) -> Iterator[Rule]:
+def row_limits(place: Place, study: Study) -> Iterator[Rule]:
     """For a read that may find several rows. A limit of more than one would be a guess."""
     several = any(len(seen.data) > 1 for each in place.seen for seen in each if place.has_rows)
     if not several or place.late or not place.changes:
         return
     name = place.name
     touched = list(map(sum, zip(place.added, place.removed, place.edited, strict=True)))
-    if max(touched) == 1:
+    if max(touched) == 1 and not study.is_by_list(place):
         words = f"one row at most changes in {place.words}"
         yield Rule(place, (), words, {"row_count": name, "most_changed": 1})
     elif not any((*place.added, *place.removed)):

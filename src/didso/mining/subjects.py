@@ -53,7 +53,7 @@ def presence(place: Place, study: Study) -> Iterator[Rule]:
             yield Rule(place, (), f"{place.words} gains {counted(count, 'row')}", test)
     elif place is study.creates:
         yield Rule(place, (), f"exactly one row is new in {place.words}", None)
-    elif place.is_one(1):
+    elif place.holds_one:
         yield Rule(place, (), f"there is one row in {place.words}", f"len(after.{name}) == 1")
     elif not any(after.data for _, after in place.seen):
         yield Rule(place, (), f"no row is left in {place.words}", f"len(after.{name}) == 0")
@@ -72,7 +72,7 @@ def subjects(place: Place, study: Study) -> Iterator[Slot]:
         return
     if place is study.creates:
         row = Slot(place, calls, "new", None, f"new {name}")
-    elif place.is_one(1):
+    elif place.holds_one:
         old = f"before.{name}[0]" if place.is_one(0) else None
         row = Slot(place, calls, f"after.{name}[0]", old, name)
     elif any(place.edited) and not any(place.removed):

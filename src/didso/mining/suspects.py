@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from didso.core.values import counted
 from didso.mining.effects import Effects
-from didso.mining.forms import EQUALS, FORMS, HOLDS
+from didso.mining.forms import EQUALS, FORMS, HOLDS, JOINS
 from didso.mining.frames import NOTHING, Term
 from didso.mining.names import is_id, is_number, is_wordy, token, words
 from didso.mining.places import Place, Study
@@ -55,6 +55,9 @@ def _about(effects: Effects, slot: Slot, term: Term, explained: bool) -> Doubt |
         return None
     same_kind = bool({*map(_kind, values)} & {*map(_kind, slot.news)}) or not any(slot.news)
     whole = HOLDS if isinstance(values[0], dict | list) else EQUALS
+    listed = whole is EQUALS and all(isinstance(new, list) for new in slot.news)
+    if listed and slot.is_named_like(term) and not any(slot.moved):
+        return _unlisted(slot, term, effects)
     tried = [fits(slot, term, form, misses=len(slot.news)) for form in (whole, *FORMS)]
     found = [fit for fit in tried if fit is not None]
     if all(found[0].held):
@@ -73,6 +76,14 @@ def _about(effects: Effects, slot: Slot, term: Term, explained: bool) -> Doubt |
     if not used and not locates and _shares_values(slot, values, study):
         return _doubt(found[0], f"takes the values of {slot.label}")
     return None
+
+
+def _unlisted(slot: Slot, term: Term, effects: Effects) -> Doubt | None:
+    """A `label` that goes nowhere, and that `labels` mostly lacks: it is not one to take out."""
+    fit = fits(slot, term, JOINS, misses=len(slot.news))
+    if fit is None or 2 * sum(fit.held) > len(fit.held) or term.argument not in effects.unused():
+        return None
+    return _doubt(fit, f"shares its name with {slot.label}")
 
 
 def _kind(value: Any) -> type:
