@@ -59,10 +59,15 @@ def test_the_public_key_is_enough_in_any_of_its_forms(shop):
         .public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
     )
     windows = text.replace("\n", "\r\n").encode("utf-16")
-    for key in (shop.keys, text, json.loads(text), json.loads(text)["keys"][0], pem, windows):
+    jwks = json.loads(text)
+    for key in (shop.keys, shop.keys.parent, text, jwks, jwks["keys"][0], pem, windows):
         found = didso.verify_attestation(token, key, args={"order_id": float(order)})
         assert (found.actor, found.contract, found.reason) == ("ann", "cancel", "effect_present")
-    for key, words in ((shop.keys.with_name("private.json"), "private key"), ("{}", "Ed25519")):
+    for key, words in (
+        (shop.keys.with_name("private.json"), "private key"),
+        ("{}", "Ed25519"),
+        ("http://127.0.0.1/jwks.json", "not fetched"),
+    ):
         with pytest.raises(didso.Error, match=words):
             didso.verify_attestation(token, key)
 

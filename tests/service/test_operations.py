@@ -184,10 +184,28 @@ def test_a_body_as_windows_saves_it_is_the_same_body(shop, encoding):
     assert shop.finish(id, shop.cancel(order))["attestation"]
 
 
+@pytest.mark.parametrize(
+    ("told", "kept"),
+    [
+        ("httpx.ReadTimeout: card 4242 declined", "ReadTimeout"),
+        ("card 4242 declined", "Error"),
+        ("", "Error"),
+    ],
+)
+def test_an_error_may_be_any_text_and_only_its_type_is_kept(shop, told, kept):
+    id = shop.begin("cancel", order_id=shop.order())
+    failed = shop.send(f"/v1/operations/{id}/finish", {"error": told}).json()
+    assert ruling(failed) == ("unverified", "action_failed", False)
+    with didso.Verifier(store=shop.store) as verifier:
+        [record] = map(str, verifier._shared.ledger.entries(holding=id))
+    assert re.search(rf"\b{kept}\b", record) and "declined" not in record
+
+
 def test_it_describes_itself_and_answers_as_described(shop):
     for path in ("/healthz", "/readyz", "/.well-known/jwks.json"):
         assert shop.send(path, who=None).status_code == 200
     assert refusal(shop.send("/nowhere")) == (404, "no_such_route")
+    assert "takes POST, not GET" in shop.send("/v1/operations").json()["message"]
     api = shop.send("/openapi.json", who=None).json()
     described = api["paths"]["/v1/operations/{id}/finish"]["post"]["responses"]["200"]
     schema = described["content"]["application/json"]["schema"] | {"components": api["components"]}

@@ -179,7 +179,9 @@ def _json(status: int, body: object) -> Response:
 
 
 async def _no_route(request: Request, error: Any) -> Response:
-    body = messages.Refused("no_such_route", "the routes are in /openapi.json")
+    allowed = (error.headers or {}).get("Allow")
+    hint = f"this route takes {allowed}, not {request.method}; " if allowed else ""
+    body = messages.Refused("no_such_route", f"{hint}the routes are in /openapi.json")
     response = _json(error.status_code, body)
     response.headers.update(error.headers or {})
     return response

@@ -34,6 +34,7 @@ from didso.verifier.shared import Mode, log
 from didso.verifier.verifier import Verifier
 
 _is_id = re.compile("[0-9a-f]{32}").fullmatch
+_TYPE = re.compile(r"(?:\w+\.)*(\w{1,80})(?::|$)")
 _ABANDONED = "it was not finished in time, so what it did is not known"
 
 
@@ -127,7 +128,10 @@ class Desk:
         error = None
         if told.error is not None or told.cancelled:
             kind = BaseException if told.cancelled else Exception
-            error = type((told.error or "Cancelled").strip(), (kind,), {})()
+            # A message may hold values, and the ledger holds none.
+            named = _TYPE.match(told.error or "")
+            unnamed = "Cancelled" if told.cancelled else "Error"
+            error = type(named[1] if named else unnamed, (kind,), {})()
         yield from op._end(None if error else told.result, error)
         answer: messages.Finished | None = op.answer
         if answer is None or answer.verdict is None:

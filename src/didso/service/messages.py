@@ -28,10 +28,7 @@ class Finish(Request):
     """How the call ended."""
 
     result: Any = None
-    error: (
-        Annotated[str, Meta(pattern=r"^\w{1,80}$", description="The type of what it raised.")]
-        | None
-    ) = None
+    error: Annotated[str, Meta(description="What it raised. Only the type is kept.")] | None = None
     cancelled: bool = False
 
 

@@ -39,7 +39,7 @@ def as_jwk(key: Ed25519PublicKey) -> dict[str, str]:
 
 
 def public_keys(given: Any) -> PublicKeys:
-    """From a dict, from text, or from the file at a path."""
+    """From a dict, from text, or from a file or a folder of keys."""
     if isinstance(given, PublicKeys):
         return given
     text = decode(given) if isinstance(given, bytes) else given
@@ -49,6 +49,9 @@ def public_keys(given: Any) -> PublicKeys:
         return _parse(text, "the key")
     if not isinstance(text, str | os.PathLike):
         raise InputError(f"{_EXPECTED}, found {type(given).__name__}")
+    if isinstance(text, str) and text.startswith(("http://", "https://")):
+        raise InputError("a key is not fetched from a URL: give its JSON, or a file")
+    text = os.path.join(text, "jwks.json") if os.path.isdir(text) else text
     try:
         with open(text, "rb") as file:
             return _parse(decode(file.read(limits.KEY_FILE_BYTES)), os.fspath(text))
