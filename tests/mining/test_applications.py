@@ -97,7 +97,7 @@ TOOLS = {
         ["lose"],
     ),
     "label": (lambda n: (n, WORDS[n % 8]), ["clobber", "drop"]),
-    "annotate": (lambda n: (n, {WORDS[n // 3]: f"value {n}"}), ["clobber", "drop"]),
+    "annotate": (lambda n: (n, {WORDS[n // 3 % 8]: f"value {n}"}), ["clobber", "drop"]),
     "buy": (lambda n: (n, "voucher_b" if 6 < n < 12 else "card_a"), ["stranger", "balance"]),
 }
 
