@@ -25,6 +25,13 @@ def write_note(path: str, text: str) -> str:
     return "saved"
 
 
+@server.tool()
+def reopen(order_id: int, status: str = "reopened") -> str:
+    if order_id < 20:
+        set_order(order_id, status, "")
+    return "done"
+
+
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def ping() -> str:
     return "here"

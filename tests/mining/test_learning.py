@@ -214,3 +214,29 @@ def test_a_server_is_mined_through_the_proxy(lite, cli, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("y\n" * 30))
     assert cli("mine", "--review")[0] == cli("lint")[0] == 0
     assert asyncio.run(use({20: "fine", 21: "lost"})) == [True, False, True, True]
+
+
+@pytest.mark.parametrize("written", [False, True])
+def test_the_proxy_learns_and_judges_with_an_arguments_default(lite, cli, monkeypatch, written):
+    Shop(lite)
+    Path("notes").mkdir()
+    assert cli("init", "--learn", "sqlite:///app.db")[0] == 0
+
+    async def reopen(*calls):
+        async with proxied(DESK, "--mode", "correct") as client:
+            return [(await client.call_tool("reopen", each)).is_error for each in calls]
+
+    if written:
+        with open("didso.toml", "a") as file:
+            file.write(
+                """[tools.reopen]
+                reads.order = { source = "db", table = "orders", where = { id = "{order_id}" } }
+                effect = "after.order[0].status == args.get('status')"
+                """
+            )
+    else:
+        given = [{"order_id": n, "status": f"step {n}"} for n in (1, 2, 3)]
+        asyncio.run(reopen(*given, {"order_id": 4}, {"order_id": 5}))
+        monkeypatch.setattr(sys, "stdin", io.StringIO("y\n" * 30))
+        assert cli("mine", "--review")[0] == 0
+    assert asyncio.run(reopen({"order_id": 6}, {"order_id": 20})) == [False, True]

@@ -13,6 +13,7 @@ from didso.contracts.confinement import confine
 from didso.contracts.contract import Contract
 from didso.core.errors import ContractError, did_you_mean
 from didso.core.reads import Read
+from didso.core.values import Record, partial
 from didso.proxy.servers import Server, Tools
 from didso.transcripts.fields import table
 from didso.verifier.shared import Mode
@@ -36,14 +37,15 @@ class Proxy:
         return contextlib.nullcontext()
 
     def arguments(self, name: str, given: Any) -> dict[str, Any]:
-        """A call's arguments, with the schema's defaults for those that its contract names."""
-        arguments = dict(table(given))
-        if (contract := self.contracts.get(name)) is not None:
-            properties = table(table(self.tools[name].get("inputSchema")).get("properties"))
-            for root, path in contract._references:
-                if root == "args" and path and "default" in table(properties.get(str(path[0]))):
-                    arguments.setdefault(str(path[0]), properties[str(path[0])]["default"])
-        return arguments
+        """A call's arguments and its schema's defaults, which are marked as not passed."""
+        arguments = table(given)
+        schema = table(table(self.tools.get(name)).get("inputSchema"))
+        omitted = {
+            key: each["default"]
+            for key, each in table(schema.get("properties")).items()
+            if key not in arguments and "default" in table(each)
+        }
+        return partial(Record(arguments | omitted), omitted.keys())
 
 
 def confined_contracts(config: Config, roots: Sequence[str]) -> dict[str, Contract]:
