@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 import click
 
 from didso.cli.options import config_option, format_option, store_option, store_path
-from didso.core.errors import Error, InputError
+from didso.core.errors import InputError
 from didso.core.values import counted, some
 from didso.drift import baselines
 from didso.drift.comparing import LEAST_CALLS, Comparison, Shift, compare
 from didso.drift.measures import Window, measure
-from didso.proofs.model import as_moment
+from didso.report.periods import moment
 from didso.store.database import open_store
 from didso.store.ledger import Ledger
-from didso.text.durations import seconds
 from didso.text.terminal import harmless
 
 
@@ -41,7 +39,7 @@ def command(
     store: str | None,
 ) -> int:
     """Compare each tool's calls since the baseline with those in it. Exits 2 on drift."""
-    start, end = _time(since, "--since"), _time(until, "--until")
+    start, end = moment(since, "--since"), moment(until, "--until")
     if start is not None and end is not None and start >= end:
         raise InputError("--since must be earlier than --until")
     place = store_path(store, config)
@@ -65,16 +63,6 @@ def command(
         found = compare(old.window, measure(ledger.entries(after), start, end))
     click.echo(json.dumps(_as_json(found), indent=2) if form == "json" else _as_text(found))
     return 2 if found.drift else 0
-
-
-def _time(given: str | None, option: str) -> float | None:
-    if given is None:
-        return None
-    with suppress(Error):
-        return time.time() - seconds(given, option)
-    with suppress(Error):
-        return as_moment(given, option).timestamp()
-    raise InputError(f"{option} is a length such as 7d, or a date; found {given!r}")
 
 
 def _saved(path: str, window: Window, form: str) -> None:

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import itertools
 import os
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from didso.core.errors import Error, InputError, describe
-from didso.proofs.model import as_moment
+from didso.core.errors import InputError, describe
 from didso.report import ledgers, page, runs, terminal
+from didso.report.periods import Since, moment
 from didso.report.runs import Detail
 from didso.report.summary import RunEntry, Summary
 from didso.runs import replay
 from didso.store import chain
 from didso.store.ledger import Ledger
-from didso.text.durations import seconds
 
 if TYPE_CHECKING:
     from didso.audit.auditing import Settings
-
-Since = str | float | dt.date | None
 
 
 class Report:
@@ -55,24 +50,9 @@ class Report:
             raise InputError(f"{os.fspath(path)} cannot be written: {error.strerror}") from None
 
 
-def _start(since: Since) -> float | None:
-    """A length of time before now, or a time."""
-    if since is None:
-        return None
-    try:
-        if not isinstance(since, dt.date):
-            return time.time() - seconds(since, "since")
-    except Error:
-        pass
-    try:
-        return as_moment(since, "since").timestamp()
-    except Error:
-        raise InputError(f"since is a length such as 7d, or a date; found {since!r}") from None
-
-
 def of_store(ledger: Ledger, since: Since = None) -> Report:
     """Records that are appended while it is made may be counted or not."""
-    summary = Summary(os.path.basename(ledger.database.path), since=_start(since))
+    summary = Summary(os.path.basename(ledger.database.path), since=moment(since, "since"))
     appended = ledger.length()
     ledgers.summarise(summary, ledger.entries(), in_file=False, appended=appended)
 
@@ -89,7 +69,7 @@ def of_store(ledger: Ledger, since: Since = None) -> Report:
 
 def of_export(name: str, chunks: Iterable[bytes], since: Since) -> Report:
     """An export has verdicts, and no runs to open."""
-    summary = Summary(os.path.basename(name), since=_start(since))
+    summary = Summary(os.path.basename(name), since=moment(since, "since"))
     ledgers.summarise(summary, chain.read_export(chunks), in_file=True)
     return Report(summary)
 
@@ -100,7 +80,7 @@ def of_audit(paths: Sequence[str], settings: Settings, since: Since = None) -> R
     from didso.audit.workers import audit_all
     from didso.report import audits
 
-    summary = Summary(", ".join(paths)[:200], is_audit=True, since=_start(since))
+    summary = Summary(", ".join(paths)[:200], is_audit=True, since=moment(since, "since"))
     saved = {path: audits.saved_rows(path) for path in paths}
     found = targets(path for path in paths if saved[path] is None)
     rows = itertools.chain(*filter(None, saved.values()), audit_all(found, settings, None, None))
