@@ -21,6 +21,7 @@ def test_each_encoding_whole_or_in_pieces(text, encoding, mark):
         (b"caf\xe9", "café"),
         ("中文".encode("utf-16"), "中文"),
         (b"\xff\xfea\0b", "a\ufffd"),
+        ("ok 😀".encode("utf-32-le"), "ok 😀"),
         (b"\0", "\0"),
         (b"\1", "\1"),
         (b"\0" * 8, "\0" * 8),

@@ -123,6 +123,7 @@ def test_a_copy_is_read_only_and_has_no_field_that_is_not_there():
         (plain([1, 2]), -2, 1),
         ((1, 2), 1, 2),
         ({"a": 1, "7": 2}, 7, 2),
+        ({"7": 1, 7: 2}, 7, 2),
         ('{"a": 1}', "a", 1),
         (b"[1]", 0, 1),
         (Response(), "status_code", 200),

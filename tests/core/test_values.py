@@ -51,6 +51,7 @@ def test_these_are_equal(a, b):
         (Decimal("0.30000000000000004"), Decimal("0.3")),
         (2**63, str(2**63 + 1)),
         (None, "0"),
+        (" 1", 1),
         (float("nan"), 1),
         (float("inf"), 1e308),
         (dt.date(2026, 5, 20), "2026-05-20T10:00"),
@@ -116,6 +117,11 @@ def test_these_results_report_failure(result):
 )
 def test_these_results_claim_success(result):
     assert not reported_failure(result)
+
+
+def test_json_text_is_looked_into_up_to_the_limit(monkeypatch):
+    monkeypatch.setattr("didso.core.limits.READ_BYTES", len(text := '{"ok": false}'))
+    assert reported_failure(text) and not reported_failure(f"{text} ")
 
 
 ROWS = st.lists(st.fixed_dictionaries({"a": st.integers(0, 2), "b": st.integers(0, 2)}), max_size=6)

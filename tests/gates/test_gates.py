@@ -13,7 +13,7 @@ from didso.core.conditions import Scope, State
 from didso.core.locators import template
 from didso.core.reads import Observation
 from didso.core.values import plain
-from didso.gates import state
+from didso.gates import memory, state
 from didso.testing import Clock
 from tests.looking import ruled
 
@@ -53,6 +53,11 @@ def test_a_precondition_must_hold_and_one_in_error_does_not(shop):
 def test_a_gate_that_cannot_be_evaluated_stops_the_tool(shop):
     cancel = shop.gated(reads={"order": didso.rows("db", "orders", id="{o.id}")}, target="order")
     assert ruled(cancel(o={})) == "blocked precondition" and shop.calls == 0
+
+
+def test_a_gate_that_needs_no_read_is_not_passed_when_a_read_will_not_bind(shop):
+    reads = {"order": didso.rows("db", "orders", id="{o.id}")}
+    assert ruled(shop.gated(reads=reads, preconditions="True")(o={})) == "blocked precondition"
 
 
 def test_the_target_must_be_one_record_and_the_refusal_says_what_to_ask(shop):
@@ -366,3 +371,17 @@ def test_a_contracts_own_error_is_no_refusal_where_it_has_no_gate(shop):
     reads = {"order": didso.rows("db", "orders", id="{o.id}")}
     verdict = shop.gated({"policy": [{"decision": "allow"}]}, reads=reads)(o={})
     assert (ruled(verdict), shop.calls) == ("unverified contract_error", 1)
+
+
+def test_an_approval_ends_at_its_very_instant_and_outlives_others_being_given(shop):
+    shop.gated(confirm=True)
+    ledger = shop.verifier._shared.gates.ledger()
+    tokens = [memory.approval_token(ledger, call, "state", 100) for call in "ab"]
+    for token in tokens:
+        memory.grant(ledger, token, "Kim", 99)
+    nonce, by = memory.approval(ledger, "a", "state", 99)
+    assert (by, memory.approval(ledger, "a", "state", 100)) == ("Kim", "Its approval has expired.")
+    memory.use(ledger, nonce)
+    assert memory.approval(ledger, "a", "state", 99) == "Its approval has been used."
+    with pytest.raises(didso.Error, match="expired"):
+        memory.grant(ledger, tokens[1], "Kim", 100)

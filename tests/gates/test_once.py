@@ -13,7 +13,7 @@ import pytest
 
 import didso
 from benchmarks.exactly_once.race import Plan, race
-from didso.store.database import open_store
+from didso.store.database import WrongStore, open_store
 from didso.store.ledger import Ledger
 from didso.verifier.once import settle_pending
 from didso.work import evidence, leases
@@ -492,8 +492,9 @@ def test_a_recheck_completes_only_its_own_work_and_only_by_a_read(
     ("answer", "again"),
     [(None, True), ([1], True), (SimpleNamespace(id=1), False), ({"rows": iter([1])}, False)],
 )
-def test_a_result_is_reused_only_if_it_comes_back_as_it_was(bank, answer, again):
-    verifier = bank.verifier(reuse_result=True)
+@pytest.mark.parametrize("terms", [{}, RETRIED])
+def test_a_result_is_reused_only_if_it_comes_back_as_it_was(bank, terms, answer, again):
+    verifier = bank.verifier(reuse_result=True, **terms)
     first, second = (
         verifier.call("credit", {"id": 42}, lambda id: bank.credit(id, answer=answer)).result
         for _ in range(2)
@@ -558,3 +559,73 @@ def test_a_lease_is_renewed_again_and_again(bank):
         expiries.add(leases.find(bank.ledger, KEY).expires)
         time.sleep(0.01)
     assert len(expiries) == 3 and operation.finish(bank.credit(42)).ok
+    assert all(each.daemon for each in threading.enumerate() if each.name == "didso lease")
+
+
+def test_monitor_warns_of_a_repeat_and_of_nothing_else(bank):
+    bank.call({"reuse_result": True})
+    verifier = bank.verifier("monitor", preconditions="True")
+    verdict = verifier.call("credit", {"id": 42}, bank.credit).verdict
+    assert [each.reason for each in verdict.findings] == ["", "already_done"]
+
+
+@pytest.mark.parametrize("step", ["look", "take_over"])
+def test_monitor_takes_no_key_that_it_could_not_look_into(bank, step, monkeypatch):
+    def fails_once(*arguments):
+        broken.undo()
+        raise didso.StoreError("the store is locked")
+
+    with monkeypatch.context() as broken:
+        broken.setattr(f"didso.verifier.once.Once.{step}", fails_once)
+        assert bank.call({"mode": "monitor"}) == "effect_present"
+    assert leases.find(bank.ledger, KEY) is None and not completed(bank)
+
+
+def test_a_first_result_does_not_stand_in_for_work_that_is_in_doubt(bank, monkeypatch):
+    bank.call({"reuse_result": True}, answer="first")
+    doubt = didso.Decision("work_key", "blocked", "conflicting_evidence")
+    monkeypatch.setattr(evidence, "decide", lambda *arguments: doubt)
+    with pytest.raises(didso.Blocked, match="conflicting_evidence"):
+        bank.verifier("enforce", reuse_result=True).call("credit", {"id": 42}, bank.credit)
+
+
+@pytest.mark.parametrize(
+    "gate", [{"work_key": KEY}, {"caps": {"most": 1, "per": "day"}}, {"confirm": True}]
+)
+def test_what_a_gate_takes_is_on_the_disk_before_the_tool_runs(bank, gate, monkeypatch):
+    kind, durable = type(bank.ledger.database), []
+    usual = kind.transaction
+
+    def noted(database, **how):
+        durable.append(how.get("durable", False))
+        return usual(database, **how)
+
+    contract = didso.Contract(at_most_once="work_key" in gate, **gate)
+    with didso.Verifier(mode="enforce", store=bank.store, approver=lambda _: True) as verifier:
+        monkeypatch.setattr(kind, "transaction", noted)
+        outcome = verifier.call("t", {}, lambda: sum(durable), contract)
+    assert outcome.result == (2 if "confirm" in gate else 1)
+
+
+def test_a_file_that_is_no_store_never_means_proceed(here):
+    Path("notes.db").write_text("Some notes, and no database." * 100)
+    keyed = didso.Contract(expect="file exists at a", work_key="k")
+    with pytest.raises(didso.StoreError):
+        didso.Verifier(store="notes.db", contracts={"t": keyed})
+
+
+@pytest.mark.parametrize("error", [didso.StoreError, WrongStore])
+def test_a_store_that_is_down_stops_a_call_and_a_wrong_one_stops_the_wrapping_too(
+    bank, error, monkeypatch
+):
+    def fails_once(database):
+        monkeypatch.undo()
+        raise error("no answer")
+
+    verifier, kind = bank.verifier(), type(bank.ledger.database)
+    monkeypatch.setattr(kind, "using", fails_once)
+    with pytest.raises(error) if error is WrongStore else contextlib.nullcontext():
+        verifier.wrap(bank.credit)
+    monkeypatch.setattr(kind, "using", fails_once)
+    assert verifier.call("credit", {"id": 42}, bank.credit).verdict.reason == "source_unreadable"
+    assert bank.balance == 0

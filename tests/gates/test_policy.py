@@ -331,6 +331,11 @@ def test_low_medium_and_high_risk_under_each_kind_of_rule(rules, answers):
         ("file_write", ".", "/elsewhere/a", False, False),
         ("file_write", "/elsewhere/*", "/elsewhere/a", True, True),
         ("file_write", "./*", "out", False, True),
+        ("file_write", "./*/b", "a/b/c", True, True),
+        ("file_write", "./*/b", "a/c/b", False, False),
+        ("file_write", "out/a", "../a", True, True),
+        ("network", "a.test:81", "https://a.test", False, False),
+        ("shell", "rm -rf", "rm my-fr", False, False),
         ("network", "https://a.test", "http://a.test", False, True),
         ("network", "a.test", "https://a.test:81", False, True),
         ("network", "a.test:81", "https://a.test:82", False, False),
@@ -355,6 +360,7 @@ def test_in_doubt_a_pattern_denies_and_does_not_allow(here, kind, pattern, targe
 
     assert (answer(rule(kind, "allow", pattern)) == "allow") is allowed
     assert (answer(ALLOW, rule(kind, "deny", pattern)) == "deny") is denied
+    assert (answer(ALLOW, rule(kind, "deny", pattern) | {"risk": "low"}) == "deny") is denied
     risks = [{"kind": kind, "pattern": pattern, "risk": each} for each in ("low", "high")]
     assert (answer(ALLOW | {"risk": "low"}, risks[0]) == "allow") is allowed
     assert (answer(ALLOW, risks[1]) == "deny") is denied
@@ -455,3 +461,24 @@ def test_a_decision_that_cannot_be_recorded_stops_all_but_monitor(here, mode, mo
         decision = run.check_policy("tool", "t")
         verifier.call("t", {}, lambda: ran.append(1))
     assert bool(decision) == bool(ran) == (mode == "monitor")
+
+
+def test_a_refusal_names_the_file_that_would_really_be_written(here):
+    assert Policy([DENY], "/").rule_on("file_write", "a/../b", None).target == str(here / "b")
+
+
+def test_monitor_records_a_question_that_it_did_not_ask():
+    verdict = didso.Verifier(policy=[]).call("send", {}, dict).verdict
+    assert list(map(ruled, verdict.findings)) == ["blocked needs_approval"]
+
+
+def test_an_async_approver_runs_on_the_callers_loop():
+    async def main():
+        async def same_loop(request):
+            return asyncio.get_running_loop() is loop
+
+        loop = asyncio.get_running_loop()
+        async with didso.Verifier(policy=[], approver=same_loop).run("Tidy up") as run:
+            return await run.acheck_policy("tool", "t")
+
+    assert asyncio.run(main())

@@ -100,7 +100,7 @@ def command_matcher(pattern: str, *, allows: bool) -> Matcher:
         raise ContractError(
             f"the pattern {pattern!r} cannot be split into words: {error}"
         ) from None
-    if not wanted or not all(wanted) or {"&&", "||", "|", ";"} & set(wanted):
+    if not all(wanted) or {"&&", "||", "|", ";"} & set(wanted):
         raise ContractError(f"a shell pattern is the words of one command, not {pattern!r}")
 
     def matches(words: Sequence[str]) -> bool:

@@ -13,7 +13,7 @@ from didso.core.changes import canonical, under
 from didso.core.conditions import Scope, State
 from didso.core.decision import Decision
 from didso.core.errors import StoreError, describe
-from didso.core.values import NOT_DATA, Record, built_in, passed, plain
+from didso.core.values import Record, built_in, passed, plain
 from didso.core.verdict import Finding, Verdict
 from didso.gates import memory, state
 from didso.gates.approval import ApprovalRequest
@@ -315,7 +315,7 @@ def _kept(result: Any) -> list[Any] | None:
         return None
     left_out: list[Any] = []
     data = plain(result, left_out.append)
-    return None if left_out or data is NOT_DATA else [pack(data)]
+    return None if left_out else [pack(data)]
 
 
 def _as_text(value: Any) -> Any:
