@@ -249,7 +249,7 @@ def as_contract(given: Contract | Names | None, **settings: Any) -> Contract:
     if not isinstance(given, str | list | tuple | None):
         raise ContractError(
             f"expected a Contract or a clause, found {type(given).__name__}; a function goes in "
-            "`check=`"
+            "`check=`, and a decorator needs its brackets, as in @verifier.verified()"
         )
     return Contract(expect=given or (), **settings)
 
