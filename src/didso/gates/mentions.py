@@ -45,12 +45,12 @@ def matching(pattern: str) -> list[str]:
 
 
 def files(step: shell.Step) -> Iterator[tuple[str, str]]:
-    """Each kind of action, with a word that may be its path."""
+    """Each kind of action, with what may be its path from where the command started."""
     words = step.words[1:]
     values = (word.partition("=")[2] for word in words)
     attached = (_attached(step, word) for word in words)
     for word in filter(None, (*shell_files.operands(words), *values, *attached)):
-        yield "file_read", word
+        yield "file_read", step.path(word)
     yield from (("file_write", each.path) for each in shell_files.changes(step) if each.path)
 
 

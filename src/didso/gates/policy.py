@@ -123,8 +123,9 @@ class Policy:
             expanded = tuple(each for word in step.words for each in matches.get(word) or [word])
             for words in dict.fromkeys((step.words, step.written, expanded)):
                 yield self._one("shell", words, risk, aside=True)
-            for kind, word in mentions.files(step):
-                for path in (os.path.expanduser(step.path(word)), *matches.get(word, ())):
+            by_path = {step.path(word): paths for word, paths in matches.items()}
+            for kind, named in mentions.files(step):
+                for path in (os.path.expanduser(named), *by_path.get(named, ())):
                     yield self._named_file(kind, path)
         plain = literal(line)
         moves = plain and any(words[0] in _MOVES for words in plain.commands)
