@@ -24,7 +24,7 @@ def _commands(name: str) -> list[list[object]]:
 def main(names: list[str]) -> int:
     missed = []
     every = sorted({"claims", *(each.parent.name for each in _HERE.glob("*/__main__.py"))})
-    # Mutation testing takes over an hour, so it comes last.
+    # Mutation testing takes the longest, so it comes last.
     for name in names or sorted(every, key="mutation".__eq__):
         for command in _commands(name):
             print(f"\n== {command[0]}", flush=True)

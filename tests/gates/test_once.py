@@ -15,7 +15,7 @@ import didso
 from benchmarks.exactly_once.race import Plan, race
 from didso.store.database import WrongStore, open_store
 from didso.store.ledger import Ledger
-from didso.verifier.once import settle_pending
+from didso.verifier.once import _renew, settle_pending
 from didso.work import evidence, leases
 from tests.looking import ruled
 from tests.servers.postgres import temporary_postgres
@@ -558,8 +558,8 @@ def test_a_lease_is_renewed_again_and_again(bank):
     while len(expiries) < 3 and time.monotonic() < deadline:
         expiries.add(leases.find(bank.ledger, KEY).expires)
         time.sleep(0.01)
-    assert len(expiries) == 3 and operation.finish(bank.credit(42)).ok
     assert all(each.daemon for each in threading.enumerate() if each.name == "didso lease")
+    assert len(expiries) == 3 and operation.finish(bank.credit(42)).ok
 
 
 def test_monitor_warns_of_a_repeat_and_of_nothing_else(bank):
@@ -629,3 +629,19 @@ def test_a_store_that_is_down_stops_a_call_and_a_wrong_one_stops_the_wrapping_to
     monkeypatch.setattr(kind, "using", fails_once)
     assert verifier.call("credit", {"id": 42}, bank.credit).verdict.reason == "source_unreadable"
     assert bank.balance == 0
+
+
+def test_a_renewal_that_waited_for_the_store_does_not_shorten_a_settled_lease(bank):
+    operation = bank.verifier(settle="1h").begin("credit", {"id": 42})
+    operation.fail(asyncio.CancelledError())
+    waits = iter([False, True])
+    stopped_meanwhile = SimpleNamespace(wait=lambda seconds: next(waits), is_set=lambda: True)
+    _renew(lambda: operation._passage.once, stopped_meanwhile, 1)
+    assert left(bank) > 3_000
+
+
+def test_a_repeat_is_one_until_its_time_is_past(bank, monkeypatch):
+    terms = {"work_key": None, "retry": {"attempts": 2, "within": 10}}
+    for now, reason in ((0, "effect_present"), (10, "already_done"), (11, "effect_present")):
+        monkeypatch.setattr(type(bank.ledger.database), "now", lambda _, now=now: 1e9 + now)
+        assert bank.call(terms) == reason
