@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 
 from didso.core.comparisons import same
 from didso.proofs.model import numeric
-from didso.proofs.units import currency_of, minor_digits, scale_of
+from didso.proofs.units import convert, currency_of, minor_digits, read_unit, scale_of
 from didso.text import dates, quotes
-from didso.text.figures import NUMBER_WORDS, Token, numbers_in, scan
+from didso.text.figures import Token, numbers_in, scan
+from didso.text.measures import Measure, measure_of
 from didso.text.patterns import Pattern
+from didso.text.spelled import spelled_in
 
 _WIDE = Context(prec=1100)
 _NOISE = Decimal("1e-14")
-_WORD = Pattern(r"[a-z]+")
+_DENIED = Pattern(r"(?:\b(?:not|never|no longer|cannot|non)|n't)(?: (?:be|been|yet|an?))* \Z")
+# Hundredths, and whether they are those of a percentage.
+_PARTS = dict.fromkeys(("bp", "bps", "basis points"), True) | {"cents": False, "pence": False}
+_DOLLARS = {"A": "AUD", "AU": "AUD", "C": "CAD", "CA": "CAD", "NZ": "NZD", "HK": "HKD", "R": "BRL"}
 _DOWN = Pattern(
     r"\b(?:loss|lost|deficit|f[ae]ll|down|declin|decreas|drop|shr[aiu]nk|lower|less|minus|negative"
     r"|below|reduc|contract|slid|slip|cut|owe|debit|refund)"
@@ -101,7 +106,11 @@ def states(text: str, value: Any, unit: str = "") -> Stated:
             return Stated(said[word] is value, f"it says {word or 'nothing'}")
         return Stated(None, "words cannot be compared with true, false or null")
     if isinstance(value, str):
-        if quotes.find(quotes.flatten(value).rstrip("."), flat) >= 0:
+        words = quotes.flatten(value).rstrip(".")
+        if (end := quotes.find(words, flat)) >= 0 and not (unit and numeric(value) is not None):
+            start = end - len(words)
+            if _DENIED.search(flat[max(start - 30, 0) : start]):
+                return Stated(None, "it has those words after a denial")
             return Stated(True)
         if numeric(value) is None:
             return _paraphrase(text, value)
@@ -130,26 +139,47 @@ def _paraphrase(text: str, value: str) -> Stated:
 
 def _number(text: str, flat: str, value: Any, wanted: Decimal, unit: str) -> Stated:
     currency, scale = currency_of(unit), scale_of(unit)
-    tokens = list(numbers_in(text))
-    tokens += [
-        Token("figure", word, 0, 0, Decimal(NUMBER_WORDS[word]))
-        for word in _WORD.findall(flat)
-        if word in NUMBER_WORDS
-    ]
+    written = list(numbers_in(text))
+    tokens = [*written, *spelled_in(text)]
     answer = Stated(False, f"it gives {', '.join(t.text for t in tokens[:5]) or 'no number'}")
     size = -value if wanted < 0 and not isinstance(value, str) else abs(wanted)
     size = value if wanted >= 0 else size
+    before: tuple[int, Decimal] | None = None
     for token in tokens:
+        measure = measure_of(token, text) if unit else None
+        if measure and _is_measured(unit):
+            amount = _in_unit(token, measure, unit)
+            # "1 hour 30 minutes" gives their sum as well.
+            joined = before and text[before[0] : token.start].strip() in ("", "and")
+            total = amount + before[1] if before and joined and amount is not None else amount
+            before = None if total is None else (measure.end, total)
+            if amount is None or total is None:
+                if token.shows(wanted):
+                    answer = Stated(None, f"it gives {text[token.start : measure.end]}")
+                continue
+            if total != amount and agrees(value, total):
+                return Stated(True)
+            if amount != token.value / scale:
+                if agrees(value, amount, currency if scale == 1 else ""):
+                    return Stated(True)
+                # 30 days are about a month, and a kilobyte is 1,000 bytes or 1,024.
+                near = abs(abs(wanted) - abs(amount)) <= abs(amount) / 12
+                if near or answer.holds is False:
+                    answer = Stated(
+                        None if near else False, f"it gives {text[token.start : measure.end]}"
+                    )
+                continue
         shown = abs(token.value)
         readings = [shown / scale]
         if (not token.scale and scale != 1) or (token.scale and not unit):
             readings.append(shown.scaleb(-token.scale))
-        if token.percent and "%" not in unit:
+        if unit and (token.percent or token.currency) and unit.lower() in _PARTS:
+            readings = [shown * 100] if _PARTS[unit.lower()] == token.percent else readings
+        elif token.percent and "%" not in unit:
             readings.append(shown / 100)
         if any(agrees(size, each, currency if scale == 1 else "") for each in readings):
-            other = token.currency
-            if currency and other not in ("", currency) and not _shares_sign(token, currency):
-                answer = Stated(False, f"it gives {token.text}, which is not in {currency}")
+            if _is_of_another_kind(token, unit):
+                answer = Stated(False, f"it gives {token.text}, which is not in {currency or unit}")
             elif token.value < 0 < wanted:
                 answer = Stated(False, f"it gives {token.text}, which is negative")
             elif wanted < 0 < token.value and not (token.bracketed or _DOWN.search(flat)):
@@ -160,13 +190,40 @@ def _number(text: str, flat: str, value: Any, wanted: Decimal, unit: str) -> Sta
             if token.currency and not token.text.replace(",", "").count("."):
                 continue
             answer = Stated(None, f"it gives {token.text}, and does not say on what scale")
-    if answer.holds is False and not any(t.end for t in tokens) and _SPELLED.search(flat):
+    if answer.holds is False and not written and _SPELLED.search(flat):
         return Stated(None, "it gives a number in words")
     return answer
 
 
+def _is_measured(unit: str) -> bool:
+    """Whether it is more than a count of things."""
+    read = read_unit(unit)
+    return bool(read.dimension) or read.factor < 1
+
+
+def _in_unit(token: Token, measure: Measure, unit: str) -> Decimal | None:
+    """The rest of a rate may be anywhere in a sentence: "each day, take 5 mg"."""
+    numerator = unit.replace(" per ", "/").partition("/")[0]
+    pairs = ((measure.rate, unit), (measure.unit, unit), (measure.unit, numerator))
+    amounts = (convert(token.value, *pair) for pair in pairs)
+    return next((each for each in amounts if each is not None), None)
+
+
+def _is_of_another_kind(token: Token, unit: str) -> bool:
+    if currency := currency_of(unit):
+        other = token.currency not in ("", currency) and not _shares_sign(token, currency)
+        return other or token.percent
+    if not unit or not (token.currency or token.percent):
+        return False
+    if token.percent:
+        return "%" not in unit and read_unit(unit).factor >= 1 and _is_measured(unit)
+    return unit.lower() not in _PARTS and _is_measured(unit)
+
+
 def _shares_sign(token: Token, currency: str) -> bool:
     """Many currencies are written $, and two ¥."""
+    if (country := token.currency.removesuffix("$")) in _DOLLARS:
+        return _DOLLARS[country] == currency
     dollar = "$" in token.text and "US" not in token.text
     return (dollar and (currency.endswith("D") or currency in ("MXN", "BRL", "ARS", "CLP"))) or (
         "¥" in token.text and currency == "CNY"

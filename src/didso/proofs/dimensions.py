@@ -26,6 +26,7 @@ _MOST_FACTORS = 64
 _KEEP_UNIT = ("abs", "ceil", "float", "floor", "int", "number", "round")
 _SAME_UNIT = ("max", "min", "sum")
 _GIVE = {"days_between": "day", "business_days_between": "day", "hours_between": "hour"}
+_TAKE = {"add_days": "day", "add_business_days": "day", "add_months": "month"}
 
 
 class Quantity(NamedTuple):
@@ -101,7 +102,9 @@ def _plan(
             return Plan("as_written", wanted)
         problem = f"it gives {_words(found)}, not {unit}"
         money = _money(found.dimension) or _money(wanted.dimension)
-        if found.open and (money or walk.unitless):
+        # A monthly price times 12 is that of twelve months.
+        counted = constants and _money(found.dimension) == _money(wanted.dimension) != ()
+        if counted or (found.open and (money or walk.unitless)):
             return Plan("unknown", wanted, f"{problem}, unless a factor lacks its unit")
         return Plan("clash", wanted, problem)
     if walk.mixed:
@@ -133,6 +136,16 @@ def is_temperature(units: Sequence[str], unit: str) -> bool:
         return False
     given, wanted = read_unit(units[0]), read_unit(unit)
     return given.dimension == wanted.dimension and given.offset != wanted.offset
+
+
+def miscounted(span: Quantity, unit: str) -> str:
+    """What is wrong with moving a date by this span, counted in that unit."""
+    if span.loose:
+        return ""
+    wanted = quantity(unit)
+    if span.dimension == wanted.dimension and _common(span, wanted) == frozenset():
+        return f"it counts {_words(span)} as {unit}s"
+    return ""
 
 
 def _money(dimension: Dimension) -> Dimension:
@@ -194,6 +207,10 @@ class _Walk:
                 return self.of(node.args[0])
             if name == "sqrt":
                 return self._power(self.of(node.args[0]), 0.5)
+            if name in _TAKE and len(node.args) == 2:
+                if problem := miscounted(self.of(node.args[1]), _TAKE[name]):
+                    raise _Clash(problem)
+                return Quantity()
             if name in _GIVE:
                 return quantity(_GIVE[name])
         for child in ast.iter_child_nodes(node):

@@ -7,7 +7,6 @@ import csv
 import datetime as dt
 import io
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -75,7 +74,7 @@ def _label(cell: Any) -> Any:
 
 def plain_cell(cell: str) -> str:
     """Without markup, and with full-width characters as ordinary ones."""
-    return unicodedata.normalize("NFKC", _MARKUP.sub("", cell))
+    return quotes.ordinary(_MARKUP.sub("", cell))
 
 
 def dates_meant(cell: str) -> set[dt.date]:

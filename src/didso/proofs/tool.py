@@ -11,8 +11,11 @@ from didso.core.events import Event
 from didso.proofs import verifying
 from didso.proofs.agreement import states
 from didso.proofs.context import Context
-from didso.proofs.model import Belief, numeric
+from didso.proofs.headings import Currencies, states_under
+from didso.proofs.model import Belief, numeric, shown
+from didso.proofs.tracing.fields import Field
 from didso.proofs.tracing.premises import Premises
+from didso.proofs.units import currency_of
 
 if TYPE_CHECKING:
     from didso.proofs.base import BeliefBase
@@ -50,7 +53,7 @@ def make_tool(base: BeliefBase, run: Any) -> Callable[..., str]:
 
     def state_belief(
         key: str,
-        value: float | str | bool | None = None,
+        value: int | float | str | bool | None = None,
         unit: str = "",
         seen_in: str = "",
         document: str = "",
@@ -71,8 +74,11 @@ def make_tool(base: BeliefBase, run: Any) -> Callable[..., str]:
                     raise InputError("give a `value`, or a `formula`")
                 if base.get(key) is not None and base._justifications(key) != own.get(key):
                     raise InputError(f"{key} was given to you; use it, or choose another key")
+                if seen_in and isinstance(value, bool):
+                    raise InputError("true and false cannot be looked up; state the words instead")
                 if seen_in and not _has(run, seen_in, value, unit or ""):
-                    raise InputError(f"no result of {seen_in} in this run has {value}")
+                    wanted = shown(value, unit or "")
+                    raise InputError(f"no result of {seen_in} in this run has {wanted}")
                 if base.get(key) is not None:
                     base.retract(key)
                     own[key] = []
@@ -124,13 +130,22 @@ def _has(run: Any, source: str, value: Any, unit: str) -> bool:
     # This tool's own answers repeat what the agent said.
     for premise in premises if source != "state_belief" else ():
         if premise.source == source and premise.standing != "own":
-            fields = [each.value for each in premise.fields or ()]
-            if isinstance(value, bool):
-                continue
-            texts = [str(e) for e in fields if numeric(value) is not None or isinstance(e, str)]
-            if any(states(text, value, unit).holds for text in texts or [premise.text]):
+            fields = premise.fields or ()
+            if not fields and states(premise.text, value, unit).holds:
+                return True
+            currencies = Currencies(fields)
+            if any(_holds(each, currencies, value, unit) for each in fields):
                 return True
     return False
+
+
+def _holds(field: Field, currencies: Currencies, value: Any, unit: str) -> bool:
+    if numeric(value) is None and not isinstance(field.value, str):
+        return False
+    if not states_under(field.name, str(field.value), value, unit).holds:
+        return False
+    currency = currency_of(unit) if numeric(field.value) is not None else ""
+    return not currency or not currencies.other_than(currency, field)
 
 
 def _answer(base: BeliefBase, belief: Belief) -> str:

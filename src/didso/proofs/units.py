@@ -77,7 +77,7 @@ def currency_of(text: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def read_unit(text: str, coin: str = "USD") -> Unit:
     """Words that are no measure, such as "seats", count things. Cents are those of `coin`."""
-    parts = list(_WORD.finditer(text[:100]))
+    parts = list(_WORD.finditer(text[:100].replace("basis point", "bp")))
     money = bool(currency_of(text))
     dimension: Dimension = ()
     factor, sign, next_power = 1.0, 1, 1
@@ -95,6 +95,19 @@ def read_unit(text: str, coin: str = "USD") -> Unit:
             dimension = combined(dimension, unit.dimension, power)
             factor, next_power = factor * unit.factor**power, 1
     return Unit(dimension, factor)
+
+
+def convert(amount: Decimal, written: str, unit: str) -> Decimal | None:
+    """An amount in another unit. None if that measures something else."""
+    coin = currency_of(unit) or "USD"
+    given, wanted = read_unit(written, coin), read_unit(unit, coin)
+    if given.dimension != wanted.dimension:
+        return None
+    if given == wanted:
+        return amount
+    return Decimal(
+        f"{(float(amount) * given.factor + given.offset - wanted.offset) / wanted.factor:.12g}"
+    )
 
 
 def _currency(word: str) -> str:

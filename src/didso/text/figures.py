@@ -32,6 +32,8 @@ SCALES = {
     **dict.fromkeys(("million", "m", "mn", "mm"), 6),
     **dict.fromkeys(("billion", "b", "bn"), 9),
     **dict.fromkeys(("trillion", "t", "tn"), 12),
+    "lakh": 5,
+    "crore": 7,
 }
 NUMBER_WORDS = {
     word: number
@@ -42,12 +44,14 @@ NUMBER_WORDS = {
 }
 _CODES = "|".join(sorted(CURRENCIES - {"PHP"}))
 _NUMBER = (
-    r"\d{1,3}(?:\.\d{3}){1,6},\d\d?(?!\d)"
+    r"\d{1,3}(?:[.\xa0\u202f\u2009]\d{3}){1,6},\d\d?(?!\d)"
+    r"|\d{1,3}(?: \d{3}){1,6},\d\d(?=\s?(?:€|EUR\b))"
     r"|\d{1,3}(?:,\d\d){0,6}(?:[,'’\xa0\u202f\u2009]\d{3}){1,6}(?!\d)(?:\.\d{1,20})?"
     r"|\d{1,12},\d\d(?=\s?(?:€|EUR\b))|(?<=€)\d{1,12},\d\d(?!\d)"
     r"|(?:\d{1,30}(?:\.\d{1,30})?|\.\d{1,30})(?:[eE][-+]?\d\d?\b)?"
 )
 _MEASURES = r"(?:[mµun]?s|sec|min|h|hrs?|d|[KMGTk]i?[Bb]|[kcm]?m|[km]?g|lbs?|px|x|×|[kMG]?Hz|kWh?)"
+_SCALE = r"(?i:thousand|million|billion|trillion|lakh|crore|bn|mn|tn)\b"
 _TOKEN = Pattern(
     r"""(?P<url>https?://[^\s<>"'`)\]|\\]{0,2000}[^\s<>"'`)\]|\\.,;:!?*])"""
     r"|(?<!\w)(?:"
@@ -61,7 +65,8 @@ _TOKEN = Pattern(
     rf"(?P<before>(?:US|[ACR]|CA|AU|NZ|HK)?\$ ?|[€£¥₹₩] ?|(?:{_CODES}) ?)?"
     r"(?P<inner>(?(before)[-−(]|(?!)))??"
     rf"(?<![\d.])(?P<number>{_NUMBER})"
-    r"(?:[ \xa0-]?(?P<scale>(?i:thousand|million|billion|trillion|bn|mn|tn)\b)"
+    r"(?:\s?[×x·]\s?10(?P<power>\^[-−+]?\d\d?|⁻?[⁰¹²³⁴-⁹]{1,2})"
+    rf"|[ \xa0-]?(?P<scale>{_SCALE})"
     r"|(?P<letter>[kKMBT]\b|(?(before)(?:m|MM|b)\b|(?!))))?"
     rf"(?:[ \xa0]?(?P<percent>%|per ?cent\b|percentage points?\b)"
     rf"|[ \xa0]?(?P<after>€|(?:{_CODES}|dollars?|euros?|yen|rupees?)\b)|{_MEASURES}\b)?(?!\w|\.\d))"
@@ -85,7 +90,9 @@ _HEDGE = Pattern(
     r"(?i:~|≈|\b(?:about|around|roughly|approximately|approx\.|nearly|almost|over|under"
     r"|more than|less than|some|close to)) ?\**\Z"
 )
-_WITHOUT_GROUPING = str.maketrans("", "", ",'’\xa0\u202f\u2009")
+_WITHOUT_GROUPING = str.maketrans("", "", ", '’\xa0\u202f\u2009")
+_POWER = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻−", "0123456789--", "^")
+_RANGE = Pattern(rf"(?:[-–]| to )(\d{{1,3}}(?:\.\d{{1,3}})?) ?({_SCALE})")
 _CELL = Pattern(r"(?:^|(?<=[,\[]))-?\d{1,30}(?:\.\d{1,30})?(?=[,\]]|$)")
 
 
@@ -146,6 +153,10 @@ def _figure(match: re.Match[str], text: str) -> Token:
         digits = digits.replace(".", "").replace(",", ".")
     scale = SCALES.get((match["scale"] or match["letter"] or "").lower(), 0)
     written = Decimal(digits if digits.isdigit() else digits.translate(_WITHOUT_GROUPING))
+    # Both ends of "$10–15 million" are millions. "From 900 to 1.2 million" starts at 900.
+    if not scale and (upper := _RANGE.match(text, end)) and written < Decimal(upper[1]):
+        scale = SCALES.get(upper[2].lower(), 0) * (match["before"] is not None or text[end] != " ")
+    power = scale + int(match["power"].translate(_POWER)) if match["power"] else scale
     lead = text[max(start - 32, 0) : start]
     last = (
         (written.normalize() if digits[-1] == "0" and _HEDGE.search(lead) else written)
@@ -174,8 +185,8 @@ def _figure(match: re.Match[str], text: str) -> Token:
         match[0],
         start,
         end,
-        (-written if negative else written).scaleb(scale),
-        Decimal(5).scaleb(scale - 1 + last),
+        (-written if negative else written).scaleb(power),
+        Decimal(5).scaleb(power - 1 + last),
         scale,
         bool(match["percent"]),
         currency,

@@ -94,6 +94,10 @@ class _Replay:
             if problem is not None:
                 yield from problem
                 return
+        elif measured and isinstance(value, str) and formula.is_about_dates(values):
+            fit, span, clash = dimensions.plan(formula, self._inputs(given), "")
+            if clash := clash if fit == "clash" else dimensions.miscounted(span, "day"):
+                yield (found("units", step, "wrong_units", clash),)
         if not self._agrees(step, value):
             problem_text = _gives(why.formula, value, step)
             if formula.is_about_dates(values):
@@ -101,12 +105,14 @@ class _Replay:
             else:
                 yield (found("arithmetic", step, "wrong_value", problem_text),)
 
+    def _inputs(self, given: list[Belief]) -> list[str | dimensions.Quantity]:
+        return [each.unit or self._inferred.get(each.key, "") for each in given]
+
     def _units(
         self, step: Belief, formula: formulas.Formula, given: list[Belief], value: Any
     ) -> list[_Found] | None:
         """None when the formula is to be judged as it is written."""
-        inputs = [each.unit or self._inferred.get(each.key, "") for each in given]
-        fit, result, problem = dimensions.plan(formula, inputs, step.unit)
+        fit, result, problem = dimensions.plan(formula, self._inputs(given), step.unit)
         if not step.unit and not result.loose:
             self._inferred[step.key] = result
         units = [each.unit for each in given]

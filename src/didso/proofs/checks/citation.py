@@ -11,17 +11,21 @@ from didso.proofs.agreement import states
 from didso.proofs.context import Context, found
 from didso.proofs.model import Belief, shown
 from didso.text import quotes
+from didso.text.measures import measure_at
 from didso.text.patterns import Pattern
 
 if TYPE_CHECKING:
     from didso.proofs.proof import Proof
 
 _LEFT_OUT = Pattern(r" ?\[?\.\.\.\]? ?")
-_SCALE_FOLLOWS = Pattern(r" ?(?:thousand|million|billion|trillion|%|per ?cent)")
+_SCALE_FOLLOWS = Pattern(
+    r" ?(?:thousand|million|billion|trillion|lakh|crore|%|per ?cent|[×x·] ?10\^-?\d+)"
+)
 
 
 def run(proof: Proof, context: Context) -> Iterator[Finding]:
     texts: dict[str, str | Error] = {}
+    typed: dict[str, str] = {}
     for step in proof.steps:
         why = step.justification
         if why.kind != "document":
@@ -37,7 +41,13 @@ def run(proof: Proof, context: Context) -> Iterator[Finding]:
             continue
         if isinstance(text, Error):
             yield found("citation", step, "not_checkable", f"the document {text}")
-        yield from _quote(step, None if isinstance(text, Error) else text)
+        findings = list(_quote(step, None if isinstance(text, Error) else text))
+        if findings and isinstance(text, str) and "-" in why.quote:
+            # A long dash is often typed as a hyphen, with no spaces around it.
+            if why.source not in typed:
+                typed[why.source] = quotes.flatten(context.text(why.source).replace("—", "-"))
+            findings = findings if list(_quote(step, typed[why.source])) else []
+        yield from findings
 
 
 def _quote(step: Belief, text: str | None) -> Iterator[Finding]:
@@ -60,6 +70,8 @@ def _quote(step: Belief, text: str | None) -> Iterator[Finding]:
         # "$4.1" is not what "$4.1 billion" says.
         if scale := _SCALE_FOLLOWS.match(text, end):
             quote = quote.rstrip(" .,;\"'”’") + scale[0]
+        elif text[end - 1].isdigit() and (measure := measure_at(text, end)):
+            quote = quote.rstrip(" .,;\"'”’") + text[end : measure.end]
     if step.value is not None:
         holds, detail = states(quote, step.value, step.unit)
         if not holds:

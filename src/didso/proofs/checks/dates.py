@@ -11,6 +11,7 @@ from didso.core.verdict import Finding
 from didso.proofs.checks.arithmetic import replayed
 from didso.proofs.checks.figures import sentences
 from didso.proofs.context import Context, found
+from didso.proofs.model import Belief
 from didso.text import dates
 from didso.text.figures import NUMBER_WORDS
 from didso.text.patterns import Pattern
@@ -27,6 +28,7 @@ _SPAN = (
 _WAY = r"(?P<way>after|from|before|of|later than|earlier than)"
 _IS = r"(?:,? (?:which |that )?(?:is|was|will be|lasts|lasted|spans|makes|=)(?: exactly)?|[:,]) "
 _TO = r" ?(?:to|and|until|through|[-–]) ?"
+_NO_SUCH_DAY = Pattern(r"(?:[A-Z][a-z.]+ (?:29|3[01])\w*,?|(?:29|3[01])\w* [A-Z][a-z.]+) 20\d\d")
 _WEEKDAYS = [
     Pattern(rf"(?i:\b(?P<day>{_DAY}),? \(?(?:the )?(?P<a>{dates.DATE}))"),
     Pattern(
@@ -51,6 +53,21 @@ def run(proof: Proof, context: Context) -> Iterator[Finding]:
     for step in proof.steps:
         if (text := sentences(step)) and step.held:
             yield from (found("dates", step, "wrong_date", each) for each in wrong_dates(text))
+            if problem := _another_day(step, proof):
+                yield found("dates", step, "not_checkable", problem)
+
+
+def _another_day(step: Belief, proof: Proof) -> str:
+    """Whether the sentence that tells a date names a different one in its place."""
+    day = dates.read_date(step.value) if isinstance(step.value, str) else None
+    if day is None:
+        return ""
+    told = {dates.read_date(each[0], day.year) for each in dates.dates_in(step.text)}
+    given = (each.value for key in step.antecedents if (each := proof.get(key)))
+    others = told - {dates.read_date(each[:40]) for each in given if isinstance(each, str)}
+    if day in told or not (other := min(filter(None, others), default=None)):
+        return ""
+    return f"its value is {day}, and its sentence says {other}"
 
 
 def wrong_dates(text: str) -> Iterator[str]:
@@ -58,6 +75,9 @@ def wrong_dates(text: str) -> Iterator[str]:
     if not dates.dates_in(text):
         return
     text = text.replace("*", "")
+    for each in dates.dates_in(text):
+        if _NO_SUCH_DAY.fullmatch(each[0]) and dates.read_date(each[0]) is None:
+            yield f"there is no {each[0]}"
     for pattern in _WEEKDAYS:
         for match in pattern.finditer(text):
             day = dates.read_date(match["a"])

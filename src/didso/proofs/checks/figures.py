@@ -11,8 +11,9 @@ from didso.core.errors import InputError, did_you_mean
 from didso.core.verdict import Finding
 from didso.proofs.context import Context, found
 from didso.proofs.model import Belief, numeric
-from didso.proofs.units import currency_of, scale_of
+from didso.proofs.units import convert, currency_of, scale_of
 from didso.text.figures import SMALL, Token, numbers_in, scan
+from didso.text.measures import measure_of
 
 if TYPE_CHECKING:
     from didso.proofs.proof import Proof
@@ -54,7 +55,9 @@ def run(proof: Proof, context: Context) -> Iterator[Finding]:
         for each in _support(step, proof) if wanted else ():
             if each.key not in known:
                 known[each.key] = _gives(each)
-            wanted = [token for token in wanted if not _matches(token, each, *known[each.key])]
+            wanted = [
+                token for token in wanted if not _matches(token, said, each, *known[each.key])
+            ]
             if not wanted:
                 break
         for text in dict.fromkeys(token.text for token in wanted):
@@ -85,6 +88,8 @@ def _support(step: Belief, proof: Proof) -> Iterator[Belief]:
 def _gives(step: Belief) -> tuple[list[Decimal], str]:
     values: list[Decimal] = []
     texts, waiting = [step.justification.quote], [step.value]
+    if step.justification.formula.startswith("add_"):  # The span that gives a deadline.
+        texts.append(step.justification.formula)
     for value in waiting:
         if isinstance(value, list | dict):
             waiting += value.values() if isinstance(value, dict) else value
@@ -98,7 +103,7 @@ def _gives(step: Belief) -> tuple[list[Decimal], str]:
     return values + [token.value for token in numbers_in(written)], text
 
 
-def _matches(token: Token, step: Belief, values: list[Decimal], text: str) -> bool:
+def _matches(token: Token, said: str, step: Belief, values: list[Decimal], text: str) -> bool:
     if token.kind not in ("figure", "year"):
         return token.text in text
     currency = currency_of(step.unit)
@@ -106,4 +111,11 @@ def _matches(token: Token, step: Belief, values: list[Decimal], text: str) -> bo
         token.currency
     }:
         return False
+    measure = measure_of(token, said) if step.unit and not currency else None
+    if measure and (number := numeric(step.value)) is not None:
+        amount = convert(number, step.unit, measure.rate)
+        if amount is not None:  # 20 km are 12.4 miles, and not 20.
+            quoted = numbers_in(step.justification.quote)
+            others = [each.value for each in quoted if each.value != number]
+            return any(map(token.shows, [amount, *others]))
     return any(map(token.shows, values)) or (token.kind == "year" and token.text in text)

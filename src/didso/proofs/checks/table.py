@@ -9,14 +9,18 @@ from didso.core.errors import Error, did_you_mean
 from didso.core.values import show
 from didso.core.verdict import Finding
 from didso.proofs import tables
-from didso.proofs.agreement import agrees, states
+from didso.proofs.agreement import agrees
 from didso.proofs.context import Context, found
+from didso.proofs.headings import states_under, unit_named
 from didso.proofs.model import Belief, numeric, shown
 from didso.proofs.units import currency_of, scale_of
 from didso.text import dates, quotes
+from didso.text.patterns import Pattern
 
 if TYPE_CHECKING:
     from didso.proofs.proof import Proof
+
+_BOUND = Pattern(r"[<>≤≥]|\d(?: ?[-–] ?| to )\D?\d|\d\+\Z")
 
 
 def run(proof: Proof, context: Context) -> Iterator[Finding]:
@@ -50,21 +54,25 @@ def _cell(step: Belief, table: tables.Table) -> tuple[str, str] | None:
             return reason, f"{why.source} has no column {column!r}{hint}"
     cells = table.cells(why.row, why.column)
     if not cells:
-        return "wrong_cell", f"{why.source} has no row {show(why.row, 60)}"
-    answers = {_holds(cell, step, table.decimal_comma) for cell in cells[:100]}
+        numbered = isinstance(why.row, str) and why.row.isdigit()
+        hint = "; give a row's number as a number, not as text" if numbered else ""
+        return "wrong_cell", f"{why.source} has no row {show(why.row, 60)}{hint}"
+    heading = table.columns[table.places(why.column)[0]]
+    answers = {_holds(cell, step, table.decimal_comma, heading) for cell in cells[:100]}
     if answers == {True}:
         return None
     if len(answers) > 1:
         return "not_checkable", f"{len(cells):,} cells of {why.source} fit, and they differ"
-    problem = f"the cell holds {show(cells[0], 60)}, not {shown(step.value, step.unit)}"
+    under = f" under {heading!r}" if step.unit and unit_named(heading) else ""
+    problem = f"the cell holds {show(cells[0], 60)}{under}, not {shown(step.value, step.unit)}"
     return "wrong_cell" if answers == {False} else "not_checkable", problem
 
 
-def _holds(cell: Any, step: Belief, decimal_comma: bool) -> bool | None:
+def _holds(cell: Any, step: Belief, decimal_comma: bool, heading: str) -> bool | None:
     value, unit = step.value, step.unit
     if not isinstance(cell, str):
         if numeric(cell) is not None and numeric(value) is not None:
-            return states(str(cell), value, unit).holds
+            return states_under(heading, str(cell), value, unit).holds
         return agrees(value, cell, currency_of(unit) if scale_of(unit) == 1 else "")
     if isinstance(value, str) and value == cell:
         return True
@@ -75,7 +83,12 @@ def _holds(cell: Any, step: Belief, decimal_comma: bool) -> bool | None:
         days = tables.dates_meant(cell)
         return None if day in days and len(days) > 1 else day in days
     if numeric(value) is not None or not isinstance(value, str):
-        holds = states(text := tables.as_figure(cell, decimal_comma), value, unit).holds
+        if numeric(value) == 0 and cell.strip() in ("-", "–", "—"):
+            return None  # Accounts write nil so, and other tables a missing value.
+        text = tables.as_figure(cell, decimal_comma)
+        holds = states_under(heading, text, value, unit).holds
+        if holds and _BOUND.search(cell):
+            return None
         if holds and text.startswith("(") and (numeric(value) or 0) > 0:
             return False
         return holds

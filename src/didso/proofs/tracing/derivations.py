@@ -59,6 +59,8 @@ class Around:
     counts: Sequence[Origin]
     rates: Sequence[Origin]
     """Amounts that the user or the instructions gave."""
+    shares: Sequence[Origin] = ()
+    """Fractions, such as a rate of tax."""
 
 
 def derive(wording: Wording, around: Around) -> Origin | None:
@@ -220,11 +222,17 @@ def _amounts(wording: Wording, around: Around) -> Iterator[Term]:
         for base in near[:2]:
             part = Term(base.value * rate.value / 100, "{} * {} / 100", base.parts + rate.parts)
             yield from (part, _with(base, "+", part), _with(base, "-", part))
+    for base, share in itertools.product(near[:2], around.shares):
+        part = _with(base, "*", Term.of(share))
+        yield from (part, _with(base, "+", part), _with(base, "-", part))
     plain = _distinct([each for each in others if not each.percent and not each.currency], 2)
     for a, b in itertools.product(near[:2], plain):
         if a.parts != b.parts:
             yield from (_with(a, "*", b), _with(a, "/", b))
     yield from columns
+    for column in around.columns:  # The lines of a bill.
+        lines = zip(column.values, column.quantities, strict=False)
+        yield from (_with(Term.of(a), "*", Term.of(n)) for a, n in lines if n.value != 1)
     records = around.records if wording.is_worked_out else ()
     unsaid = (term for record in records for term in _within(record, token.currency))
     # A reply that gives the parts has most likely worked from those.

@@ -27,8 +27,9 @@ _CODE_WORD = Pattern(
 )
 _LIST_NUMBER = Pattern(r"^[ \t>#*|]*\d{1,3}[.)]\s")
 _EXAMPLE = Pattern(
-    r"(?i:(?<![a-z])(?:e\.g\.|for example|for instance|such as|like|say|try|reply with|respond with"
-    r"|i\.e\.|confidence|i estimate|my estimate|my guess))[^.\n]{0,12}\Z"
+    r"(?i:(?<![a-z])(?:e\.g\.|for example|for instance|such as|like|try|reply with|respond with"
+    r"|(?:(?<=[,(] )|(?<=[(\n])|(?<=\. )|^|(?:can|could|would|should|just|to|let's|please) )say"
+    r"|i\.e\.|confidence|i estimate|my estimate|my guess)(?![a-z]))[^.\n]{0,12}\Z"
 )
 _NOWHERE = Pattern(r"[{…]|//(?:localhost|127\.0\.0\.1|0\.0\.0\.0)\b")
 # Names of formats and standards, which have digits and identify nothing.

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from urllib.parse import unquote
 
+from didso.proofs.headings import Currencies
 from didso.proofs.model import numeric
 from didso.proofs.tracing.fields import Field, Owner
 from didso.proofs.tracing.items import Item, Origin
 from didso.proofs.tracing.premises import Premise
 from didso.proofs.tracing.wording import Wording, is_measure, stems
 from didso.text import quotes
-from didso.text.figures import Token, numbers_in
+from didso.text.figures import SCALES, Token, numbers_in
+from didso.text.measures import measure_of
 from didso.text.patterns import Pattern
 
 _NO_MONEY = Pattern(
@@ -25,7 +27,10 @@ _PRICE = Pattern(r"(?i:price|cost|fee|fare|payment|balance)")
 _MILLISECONDS = Pattern(r"(?:[._]ms|Ms|millis\w*)\Z")
 _CENTS = Pattern(r"(?i:cents|amount|minor)")
 _LEFT_OUT = Pattern(r"\.\.\.|<[^<>]{1,30}>|\[[^\[\]]{1,30}\]|\{[^{}]{1,30}\}")
+_LIGATURE = Pattern(r"ff[il]?|f[il]")
+_IN_SCALE = Pattern(r"(?i:\bin (thousand|million|billion)s\b)")
 _MOST_HITS = 300
+_HEAD = 20_000
 _WESTERN = {"USD", "EUR", "GBP"}
 
 
@@ -101,7 +106,10 @@ def _needles(token: Token) -> list[str]:
         # As other countries group digits and mark decimals.
         start = _leading(f"{value.normalize():,f}", digits)
         found[start.translate(str.maketrans(",.", ".,"))] = None
-        found |= dict.fromkeys(start.replace(",", each) for each in "\xa0\u202f'" if "," in start)
+        spaced = (start.replace(",", each) for each in " \xa0\u202f'" if "," in start)
+        found |= dict.fromkeys(each.partition(".")[0] for each in spaced)
+    if "10" in token.text and not 1e-3 < value < 1e3:  # It may be written as a power of ten.
+        found[_leading(f"{value.scaleb(-value.adjusted()).normalize():f}", digits)] = None
     return [each for each in found if each]
 
 
@@ -115,6 +123,7 @@ def _leading(number: str, digits: int) -> str:
 
 def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise) -> Origin | None:
     token, measure = wording.token, is_measure(wording.text, wording.token)
+    unit = written.unit if (written := measure_of(token, wording.text)) else ""
 
     def origin(value: Decimal, where: str) -> Origin:
         percent = token.percent and abs(abs(value) - abs(token.value)) > token.half
@@ -129,7 +138,7 @@ def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise
         )
 
     if premise.fields is None:
-        found = _in_text(token, measure, needles, premise.text)
+        found = _in_text(token, measure, unit, needles, premise.text)
         if found and token.currency and premise.source == "instructions":
             if _is_of_another_matter(token, premise, wording):
                 return None
@@ -137,9 +146,10 @@ def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise
             best = max(same, key=lambda each: len(each.stems & wording.stems), default=None)
             return origin(found[0], best.sentence.strip() if best else found[1])
         return found and origin(*found)
+    currencies = None
     for field in premise.fields:
         if isinstance(field.value, str) and numeric(field.value) is None:
-            if found := _in_text(token, measure, needles, field.value):
+            if found := _in_text(token, measure, unit, needles, field.value):
                 value = found[0]
             else:
                 continue
@@ -154,6 +164,9 @@ def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise
         else:
             continue
         fits = not (measure and is_money(field)) if token.bare else is_amount(field)
+        if fits and token.currency in _WESTERN and numeric(field.value) is not None:
+            currencies = currencies or Currencies(premise.fields)
+            fits = currencies.other_than(token.currency, field) not in _WESTERN
         if fits and not _is_foreign(field, premise, wording, subject):
             return origin(value, field.path)
     return None
@@ -172,15 +185,26 @@ def is_money(field: Field) -> bool:
 
 
 def _in_text(
-    token: Token, measure: bool, needles: list[str], text: str
+    token: Token, measure: bool, unit: str, needles: list[str], text: str
 ) -> tuple[Decimal, str] | None:
+    # Accounts say once, at the top, that their figures are in millions.
+    heading = _IN_SCALE.search(text[:_HEAD]) if token.scale else None
+    scale = SCALES[heading[1].lower()] if heading else 0
     for at in itertools.islice(_starts(needles, text), _MOST_HITS):
         start = max(text.rfind("\n", max(at - 24, 0), at) + 1, at - 24, 0)
         window = text[start : at + 48].partition("\n")[0]
         for other in numbers_in(window):
+            if scale and not other.scale and not other.percent and other.kind == "figure":
+                scaled = other._replace(value=other.value.scaleb(scale))
+                other = scaled if token.shows(scaled.value) else other
             if other.start <= at - start < other.end and _fits(token, other):
                 if (measure and other.currency) or (token.currency and is_measure(window, other)):
                     continue
+                # 50 mg are not 50 g. An "m" may be a minute.
+                if unit and (its := measure_of(other, window)):
+                    units = {unit, its.unit}
+                    if len(units) > 1 and units != {"m", "min"} and its.rate == its.unit:
+                        continue
                 return other.value, window.strip()
     return None
 
@@ -213,7 +237,8 @@ def _spellings(item: Item) -> list[str]:
         # Typesetting may have broken the word in one half, and seldom in both.
         halves = (word[1 : len(word) // 2 + 2], word[len(word) // 2 - 1 :]) if len(word) > 9 else ()
         found = [word[1:], *halves] if word.isalpha() else [""]
-        return [*found, found[0].swapcase()]
+        found += [max(_LIGATURE.compiled.split(found[0]), key=len)]
+        return [*dict.fromkeys(found), found[0].swapcase()]
     if item.kind == "url":
         text = text.partition("://")[2].partition("#")[0].rstrip("/").removeprefix("www.")
         return list({text, unquote(text), text.replace("/", "\\/"), text.replace("&", "&amp;")})

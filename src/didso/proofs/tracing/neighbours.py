@@ -24,6 +24,7 @@ _COUNT = Pattern(
 )
 _QUANTITY = Pattern(r"(?i:(?<![a-z])(?:qty|quantity|units|nights|hours|days)\Z)")
 _WRITTEN_OUT = Pattern(r"[$€£][\d,.]{1,20}|[\d.]{1,8} ?%")
+_SHARE = Pattern(r"(?i:\b(?:tax|vat|discount|tip|commission|interest)\b)")
 _NEAR_PREMISES = 40
 _MOST_IN_A_RECORD = 8
 _SHORT_TEXT = 4_000
@@ -69,6 +70,19 @@ class Neighbours:
                     token = each.token
                     value, source = abs(token.value), premise.source
                     yield Origin(value, token.text, "told", source, currency=token.currency)
+
+    def shares(self, wording: Wording) -> list[Origin]:
+        """Rates, such as `tax_rate: 0.08`, that the sentence speaks of and does not give."""
+        words = {each.lower() for each in _SHARE.findall(wording.sentence)}
+        found = (
+            _origin(field, premise)
+            for premise in (self._near if words else ())
+            if premise.standing != "own"
+            for field in _numbers(premise)
+            if any(word in field.name.lower() for word in words)
+            and -1 < (numeric(field.value) or 1) < 1
+        )
+        return list(itertools.islice(found, 2))
 
     def _all_records(self) -> Iterator[list[Origin]]:
         for premise in self._near:

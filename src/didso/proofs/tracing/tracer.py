@@ -74,6 +74,7 @@ class Tracer:
         return next(alike, None) if item.kind == "figure" else None
 
     def _derive(self, text: str, figures: Sequence[Item]) -> None:
+        from didso.proofs.tracing.conversions import converted
         from didso.proofs.tracing.derivations import Around, computed, derive
         from didso.proofs.tracing.equations import spelled_out
         from didso.proofs.tracing.neighbours import Neighbours
@@ -90,6 +91,9 @@ class Tracer:
                 if term := spelled_out(text, item.token, traced):
                     item.origin = computed(item.token, term)
                     continue
+                if origin := converted(text, item.token, figures[max(place - 2, 0) : place + 3]):
+                    item.origin = origin
+                    continue
                 same = (e.origin for e in figures if e.origin and e.text == item.text)
                 wording = Wording(text, item.token)
                 # A number is money only with a currency, or with words for it.
@@ -104,6 +108,7 @@ class Tracer:
                     near.records(wording, [*lead[:2], *rest[:2]]),
                     near.counts,
                     list(near.rates(wording)),
+                    near.shares(wording),
                 )
                 item.origin = next(same, None) or derive(wording, around)
             if sum(item.origin is None for item in figures) in (0, before):
