@@ -19,6 +19,7 @@ _NOISE = Decimal("1e-14")
 _DENIED = Pattern(r"(?:\b(?:not|never|no longer|cannot|non)|n't)(?: (?:be|been|yet|an?))* \Z")
 # Hundredths, and whether they are those of a percentage.
 _PARTS = dict.fromkeys(("bp", "bps", "basis points"), True) | {"cents": False, "pence": False}
+_LOOSELY = {("kcal", "calorie"), ("kcal", "cal"), ("tonne", "ton")}
 _DOLLARS = {"A": "AUD", "AU": "AUD", "C": "CAD", "CA": "CAD", "NZ": "NZD", "HK": "HKD", "R": "BRL"}
 _DOWN = Pattern(
     r"\b(?:loss|lost|deficit|f[ae]ll|down|declin|decreas|drop|shr[aiu]nk|lower|less|minus|negative"
@@ -154,7 +155,7 @@ def _number(text: str, flat: str, value: Any, wanted: Decimal, unit: str) -> Sta
             total = amount + before[1] if before and joined and amount is not None else amount
             before = None if total is None else (measure.end, total)
             if amount is None or total is None:
-                if token.shows(wanted):
+                if token.shows(wanted) or measure.unit == "m":  # Or millions, or minutes.
                     answer = Stated(None, f"it gives {text[token.start : measure.end]}")
                 continue
             if total != amount and agrees(value, total):
@@ -164,6 +165,7 @@ def _number(text: str, flat: str, value: Any, wanted: Decimal, unit: str) -> Sta
                     return Stated(True)
                 # 30 days are about a month, and a kilobyte is 1,000 bytes or 1,024.
                 near = abs(abs(wanted) - abs(amount)) <= abs(amount) / 12
+                near |= token.shows(wanted) and (measure.unit, unit.lower().rstrip("s")) in _LOOSELY
                 if near or answer.holds is False:
                     answer = Stated(
                         None if near else False, f"it gives {text[token.start : measure.end]}"
@@ -173,8 +175,9 @@ def _number(text: str, flat: str, value: Any, wanted: Decimal, unit: str) -> Sta
         readings = [shown / scale]
         if (not token.scale and scale != 1) or (token.scale and not unit):
             readings.append(shown.scaleb(-token.scale))
-        if unit and (token.percent or token.currency) and unit.lower() in _PARTS:
-            readings = [shown * 100] if _PARTS[unit.lower()] == token.percent else readings
+        if (token.percent or token.currency) and _numerator(unit).lower() in _PARTS:
+            of_percent = _PARTS[_numerator(unit).lower()]
+            readings = [shown * 100] if of_percent == token.percent else readings
         elif token.percent and "%" not in unit:
             readings.append(shown / 100)
         if any(agrees(size, each, currency if scale == 1 else "") for each in readings):
@@ -201,10 +204,13 @@ def _is_measured(unit: str) -> bool:
     return bool(read.dimension) or read.factor < 1
 
 
+def _numerator(unit: str) -> str:
+    return unit.replace(" per ", "/").partition("/")[0].strip()
+
+
 def _in_unit(token: Token, measure: Measure, unit: str) -> Decimal | None:
     """The rest of a rate may be anywhere in a sentence: "each day, take 5 mg"."""
-    numerator = unit.replace(" per ", "/").partition("/")[0]
-    pairs = ((measure.rate, unit), (measure.unit, unit), (measure.unit, numerator))
+    pairs = ((measure.rate, unit), (measure.unit, unit), (measure.unit, _numerator(unit)))
     amounts = (convert(token.value, *pair) for pair in pairs)
     return next((each for each in amounts if each is not None), None)
 
@@ -217,7 +223,9 @@ def _is_of_another_kind(token: Token, unit: str) -> bool:
         return False
     if token.percent:
         return "%" not in unit and read_unit(unit).factor >= 1 and _is_measured(unit)
-    return unit.lower() not in _PARTS and _is_measured(unit)
+    if token.currency == "GBP" and "pound" in unit.lower():
+        return False
+    return _numerator(unit).lower() not in _PARTS and _is_measured(unit)
 
 
 def _shares_sign(token: Token, currency: str) -> bool:

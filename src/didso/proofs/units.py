@@ -13,6 +13,7 @@ from didso.text.patterns import Pattern, vocabulary
 Dimension = tuple[tuple[str, float], ...]
 
 _WORD = Pattern(r"(/|\bper\b)|([$€£¥₹₩%‰]|°?[^\W\d²³]+)(?:(?:\^|\*\*)?(-?\d)(?!\d)|([²³]))?")
+_DEGREES = Pattern(r"(?i:\bdeg(?:rees?)? (?=(?:c|f|celsius|fahrenheit|kelvin)\b))")
 _RATIOS = {
     **dict.fromkeys(("%", "percent", "percentage", "pct", "pp"), 0.01),
     **dict.fromkeys(("bp", "bps"), 0.0001),
@@ -26,6 +27,7 @@ _COUNTED = vocabulary(
 _SPELLED = {
     **dict.fromkeys(("C", "°C", "Celsius"), "degC"),
     **dict.fromkeys(("F", "°F", "Fahrenheit"), "degF"),
+    **dict.fromkeys(("kilo", "kilos"), "kg"),
     "KB": "kB",
     "KM": "km",
     "Km": "km",
@@ -77,7 +79,7 @@ def currency_of(text: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def read_unit(text: str, coin: str = "USD") -> Unit:
     """Words that are no measure, such as "seats", count things. Cents are those of `coin`."""
-    parts = list(_WORD.finditer(text[:100].replace("basis point", "bp")))
+    parts = list(_WORD.finditer(_DEGREES.sub("", text[:100]).replace("basis point", "bp")))
     money = bool(currency_of(text))
     dimension: Dimension = ()
     factor, sign, next_power = 1.0, 1, 1

@@ -178,7 +178,8 @@ def _figure(match: re.Match[str], text: str) -> Token:
             kind = "id"
         elif whole and 1900 <= written <= 2100:
             kind = "year"
-    if abs(written.adjusted()) > 20 or len(digits) > 26:
+    # 12e45 is more likely a hash, and 6.02e23 a number.
+    if (abs(written.adjusted()) > 20 and "." not in digits) or len(digits) > 26:
         return Token("id", match[0], start, end)
     return Token(
         kind,

@@ -29,6 +29,7 @@ _CENTS = Pattern(r"(?i:cents|amount|minor)")
 _LEFT_OUT = Pattern(r"\.\.\.|<[^<>]{1,30}>|\[[^\[\]]{1,30}\]|\{[^{}]{1,30}\}")
 _LIGATURE = Pattern(r"ff[il]?|f[il]")
 _IN_SCALE = Pattern(r"(?i:\bin (thousand|million|billion)s\b)")
+_POWER = Pattern(r"[×x·]\s?10|\d[eE][-+]?\d")
 _MOST_HITS = 300
 _HEAD = 20_000
 _WESTERN = {"USD", "EUR", "GBP"}
@@ -91,10 +92,11 @@ def find(item: Item, premises: Iterable[Premise], wording: Wording, subject: str
 def _needles(token: Token) -> list[str]:
     """How a number that the token shows could begin. Only text that has one is parsed."""
     value, half = abs(token.value), token.half
+    whole = int(value)  # A Decimal has no remainder past 28 digits.
     digits = max(value.adjusted() - half.adjusted(), 1)
     shifts = [0, *([2] if token.percent else []), *([-2] if token.currency and half < 0.5 else [])]
-    shifts += [-3] * (token.bare and bool(value % 1))
-    if token.scale or not value % 100:
+    shifts += [-3] * (token.bare and value != whole)
+    if token.scale or (value == whole and not whole % 100):
         shifts += [each for each in (3, 6, 9, 12) if each <= value.adjusted() + 1]
     found: dict[str, None] = {}
     for shift, edge in itertools.product(shifts, (value, value - half)):
@@ -102,14 +104,15 @@ def _needles(token: Token) -> list[str]:
         for form in ("f", ",f"):
             start = _leading(format(shifted, form), digits if edge == value or half > 1 else 99)
             found[start if edge == value or half > 1 else start[:-1]] = None
-    if value >= 1000 or value % 1:
+    if value >= 1000 or value != whole:
         # As other countries group digits and mark decimals.
         start = _leading(f"{value.normalize():,f}", digits)
         found[start.translate(str.maketrans(",.", ".,"))] = None
         spaced = (start.replace(",", each) for each in " \xa0\u202f'" if "," in start)
         found |= dict.fromkeys(each.partition(".")[0] for each in spaced)
-    if "10" in token.text and not 1e-3 < value < 1e3:  # It may be written as a power of ten.
-        found[_leading(f"{value.scaleb(-value.adjusted()).normalize():f}", digits)] = None
+    if _POWER.search(token.text):
+        for edge in (value, value - half):
+            found[_leading(f"{edge.scaleb(-edge.adjusted()).normalize():f}", digits)] = None
     return [each for each in found if each]
 
 
