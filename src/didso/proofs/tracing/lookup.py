@@ -168,11 +168,16 @@ def _figure(wording: Wording, subject: str, needles: list[str], premise: Premise
             continue
         fits = not (measure and is_money(field)) if token.bare else is_amount(field)
         if fits and token.currency in _WESTERN and numeric(field.value) is not None:
-            currencies = currencies or Currencies(premise.fields)
+            currencies = currencies or Currencies(premise.fields if _has_code(premise) else ())
             fits = currencies.other_than(token.currency, field) not in _WESTERN
         if fits and not _is_foreign(field, premise, wording, subject):
             return origin(value, field.path)
     return None
+
+
+def _has_code(premise: Premise) -> bool:
+    """Far quicker than reading each field."""
+    return any(code in premise.text or code.lower() in premise.text for code in _WESTERN)
 
 
 def is_amount(field: Field) -> bool:
