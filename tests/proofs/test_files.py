@@ -168,3 +168,12 @@ def test_the_manuals_examples_print_what_it_says(capsys):
     for code, printed in examples:
         exec(code, {})
         assert capsys.readouterr().out == printed
+
+
+def test_a_written_formula_that_lacks_its_antecedents_says_so():
+    steps = [
+        {"key": "a", "value": 3, "justification": {"kind": "tool", "source": "t"}},
+        {"key": "b", "value": 6, "justification": {"kind": "formula", "formula": "a * 2"}},
+    ]
+    proof = didso.Proof.from_json(json.dumps({"version": 1, "roots": ["b"], "steps": steps}))
+    assert "no belief 'a' among the step's `antecedents`" in proof.verify().render()

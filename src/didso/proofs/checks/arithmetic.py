@@ -68,6 +68,8 @@ class _Replay:
             except Exception as error:
                 zero = isinstance(error, ZeroDivisionError)
                 problem = "it divides by zero" if zero else describe(error)
+                if problem.startswith("there is no belief"):
+                    problem = f"{problem.partition('; ')[0]} among the step's `antecedents`"
                 if not all(key in steps for key in why.antecedents):
                     problem = "an antecedent has no step"
                 yield (found("arithmetic", step, "contract_error", problem),)
