@@ -125,3 +125,7 @@ def test_two_texts_are_ordered_and_joined_as_text():
 def test_numeric_text():
     assert [is_numeric_text(each) for each in ("1.5", "1.5x", 1.5)] == [True, False, False]
     assert number(" 1.5 ") == 1.5
+
+
+def test_a_single_is_forgiven_its_whole_slack():
+    assert Single(1) == Exact(1 + 2**-22) != Single(0.9999999)

@@ -385,3 +385,13 @@ def test_an_approval_ends_at_its_very_instant_and_outlives_others_being_given(sh
     assert memory.approval(ledger, "a", "state", 99) == "Its approval has been used."
     with pytest.raises(didso.Error, match="expired"):
         memory.grant(ledger, tokens[1], "Kim", 100)
+
+
+def test_a_yes_in_the_last_hundredth_of_a_second_is_late(shop):
+    def just_late(request):
+        clock.advance((clock.now() + 300 - 0.01) - clock.now())
+        return True
+
+    clock = Clock()
+    verdict = shop.gated({"approver": just_late, "clock": clock}, confirm="5m")(id=1)
+    assert (ruled(verdict), shop.calls) == ("blocked not_confirmed", 0)
