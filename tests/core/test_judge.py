@@ -208,19 +208,10 @@ def two_reads(before, after, located="{id}", **terms):
     return judge(didso.Contract(reads=reads, **terms), case)
 
 
-@pytest.mark.parametrize(
-    ("order", "must_change", "expected"),
-    [
-        (OPEN, False, "verified no_baseline"),
-        (OPEN, True, "unverified unchanged"),
-        (DONE, True, "verified effect_present"),
-    ],
-)
-def test_a_read_that_did_not_change_is_no_baseline_for_one_that_the_result_locates(
-    order, must_change, expected
-):
-    terms = {"effect": "len(after.line) == len(after.order)", "must_change": must_change}
-    assert ruled(two_reads([OPEN], [order, DONE], "{result.id}", **terms)) == expected
+def test_row_17_is_only_for_a_call_with_no_before_state_at_all():
+    effect = "len(after.line) == len(after.order)"
+    verdict = two_reads([OPEN], [OPEN, DONE], "{result.id}", effect=effect)
+    assert ruled(verdict) == "verified effect_present"
 
 
 def test_the_weakest_of_several_reads_is_the_basis():

@@ -108,10 +108,7 @@ def _judge_success(
     if not looked:  # row 13 again: an effect that cannot fail is in error
         findings.append(Finding("effect", "unverified", "contract_error", basis=basis, seen=_BLIND))
         return "unverified", "contract_error"
-    held_before = bool(case.before)
-    # What was read only afterwards may have been so all along, and the rest shows no change.
-    late = case.after.keys() - case.before.keys()
-    baseline = not late or bool(changes_in(case, ()))
+    held_before = baseline = bool(case.before)
     scope.after = scope.before
     for condition in terms.effect:
         held_before = held_before and ask(condition.test, scope).holds is True
