@@ -148,7 +148,7 @@ class _Run:
 
     def tracing(self, events: Iterable[Event]) -> Iterator[Event]:
         """Notes what each reply has that traces to nothing, the first time that it is said."""
-        tracer = Tracer()
+        tracer = Tracer(best=False)
         noted: set[str] = set()
         for event in events:
             if not isinstance(event, AgentMessage):

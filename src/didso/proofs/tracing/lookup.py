@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -30,6 +31,8 @@ _LEFT_OUT = Pattern(r"\.\.\.|<[^<>]{1,30}>|\[[^\[\]]{1,30}\]|\{[^{}]{1,30}\}")
 _LIGATURE = Pattern(r"ff[il]?|f[il]")
 _IN_SCALE = Pattern(r"(?i:\bin (thousand|million|billion)s\b)")
 _POWER = Pattern(r"[×x·]\s?10|\d[eE][-+]?\d")
+NEAR = 40
+"""The newest premises, which are taken apart for what they only imply."""
 _MOST_HITS = 300
 _HEAD = 20_000
 _WESTERN = {"USD", "EUR", "GBP"}
@@ -62,8 +65,10 @@ def _is_of_another_matter(token: Token, premise: Premise, wording: Wording) -> b
     return fit[False] > 2 * fit[True] or fit[False] > fit[True] + 1
 
 
-def find(item: Item, premises: Iterable[Premise], wording: Wording, subject: str) -> Origin | None:
-    """The newest premise that has it. The agent's own writing comes last.
+def find(
+    item: Item, premises: Iterable[Premise], wording: Wording, subject: str, *, best: bool = True
+) -> Origin | None:
+    """The newest premise that has it. For the `best`, the agent's own writing comes last.
 
     `subject` is the id that the figure is listed under, if any.
     """
@@ -71,12 +76,13 @@ def find(item: Item, premises: Iterable[Premise], wording: Wording, subject: str
     token = item.token
     needles = _needles(token) if item.kind == "figure" else _spellings(item)
     is_count = item.kind == "figure" and token.text.isdigit()
-    for premise in premises:
+    # Words in quotation marks that are put in nobody's mouth matter only if they were just read.
+    for age, premise in enumerate(itertools.islice(premises, None if item.attributed else NEAR)):
         if own is not None and premise.standing == "own":
             continue
-        present = list(filter(premise.text.__contains__, needles))
+        present = [*filter(premise.text.__contains__, needles)]
         # The length of a list is written nowhere in it.
-        if not present and not (is_count and premise.text.count(",") >= token.value - 1):
+        if not present and not (is_count and age < NEAR and premise.fields):
             continue
         if item.kind == "figure":
             origin = _figure(wording, subject, present, premise)
@@ -84,9 +90,12 @@ def find(item: Item, premises: Iterable[Premise], wording: Wording, subject: str
             origin = _words(item, present, premise, wording.is_the_end_of_an_id)
         if origin is not None and origin.standing != "own":
             return origin
-        own = own or origin
-    # A sum of money or a percentage is a finding about the world, which writing it does not make.
-    return None if own and (token.currency or token.percent) and own.source == "command" else own
+        # Money or a percentage is a finding about the world, which echoing it does not make.
+        if origin and not ((token.currency or token.percent) and origin.source == "command"):
+            own = origin
+            if not best:
+                break
+    return own
 
 
 def _needles(token: Token) -> list[str]:
@@ -253,11 +262,16 @@ def _spellings(item: Item) -> list[str]:
     return list(dict.fromkeys((text, text.lower(), text.upper())))
 
 
+@functools.lru_cache(maxsize=8)
+def _parts(quotation: str) -> list[str]:
+    parts = _LEFT_OUT.compiled.split(quotes.flatten(quotation.replace("*", "")))
+    return list(filter(None, (each.strip(" .,;:!?'") for each in parts)))
+
+
 def _words(item: Item, needles: list[str], premise: Premise, ending: bool) -> Origin | None:
     if item.kind == "quotation":
-        parts = _LEFT_OUT.compiled.split(quotes.flatten(item.text.replace("*", "")))
         end = 0
-        for part in filter(None, (each.strip(" .,;:!?'") for each in parts)):
+        for part in _parts(item.text):
             if (end := quotes.find(part, premise.flat, end)) < 0:
                 return None
     elif not any(

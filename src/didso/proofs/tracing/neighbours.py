@@ -25,7 +25,6 @@ _COUNT = Pattern(
 _QUANTITY = Pattern(r"(?i:(?<![a-z])(?:qty|quantity|units|nights|hours|days)\Z)")
 _WRITTEN_OUT = Pattern(r"[$€£][\d,.]{1,20}|[\d.]{1,8} ?%")
 _SHARE = Pattern(r"(?i:\b(?:tax|vat|discount|tip|commission|interest)\b)")
-_NEAR_PREMISES = 40
 _MOST_IN_A_RECORD = 8
 _SHORT_TEXT = 4_000
 
@@ -43,7 +42,7 @@ class Neighbours:
     """For one reply. `said` is that reply, and those just before it."""
 
     def __init__(self, premises: Premises, reply: str, said: str) -> None:
-        self._near = list(itertools.islice(premises, _NEAR_PREMISES))
+        self._near = list(itertools.islice(premises, lookup.NEAR))
         self._near += [each for each in premises if each.source == "instructions"]
         self._reply, self._said = reply, said
         self.columns = [*self._columns(), *itertools.islice(self._across_results(), 3)]

@@ -22,7 +22,9 @@ _LISTED = Pattern(r"[^\n]{0,200}(?:\n[ \t]*[-*•][^\n]{0,200}){1,12}")
 class Tracer:
     """Give it the events in order, and each reply before the events that follow it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, best: bool = True) -> None:
+        """Warnings need only some origin for each item, and not the `best`."""
+        self._best = best
         self.premises = Premises()
         self._earlier: deque[Origin] = deque(maxlen=200)
         self._said: deque[str] = deque(maxlen=2)
@@ -42,7 +44,7 @@ class Tracer:
                 listed = subject and _LISTED.fullmatch(text, subject.token.end, token.start)
                 under = subject.text if subject and listed else ""
                 found[key] = self._repeated(item) or lookup.find(
-                    item, self.premises, Wording(text, token), under
+                    item, self.premises, Wording(text, token), under, best=self._best
                 )
             item.origin = found[key]
             if item.kind == "id":
@@ -61,7 +63,7 @@ class Tracer:
         """Whether a premise has the quotation's start or end, and so is what it means to quote."""
         words = item.text.split()
         for half in (words[:4], words[-4:]) if len(words) > 5 else ():
-            part = Item("quotation", item.token._replace(text=" ".join(half)))
+            part = Item("quotation", item.token._replace(text=" ".join(half)), None, False)
             origin = lookup.find(part, self.premises, Wording("", part.token), "")
             if origin is not None and origin.standing == "read":
                 return True
