@@ -214,7 +214,7 @@ def test_errors_in_words():
     verdict = rule(orders(0), orders(0))
     assert str(didso.Gap(verdict)) == verdict.explain()
     tails = [did_you_mean("zz", range(count))[-6:] for count in (0, 20, 21)]
-    assert tails == ["e none", ", 8, 9", ", 8, …"]
+    assert tails == [": none", ", 8, 9", ", 8, …"]
 
 
 def test_a_request_tells_its_parameters_from_its_filters():

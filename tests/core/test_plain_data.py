@@ -44,6 +44,7 @@ class Model(pydantic.BaseModel, extra="allow"):
 
 class Array:
     __module__ = "numpy"
+    size = 1
 
     def tolist(self):
         return [1]
@@ -107,6 +108,45 @@ def test_nesting_has_a_limit(opening, closing):
     assert plain(deepest) == deepest
     with pytest.raises(TooDeep):
         plain([deepest])
+
+
+def doubled(times, pair):
+    part = 1
+    for _ in range(times):
+        part = pair(part, part)
+    return part
+
+
+@pytest.mark.parametrize(
+    "pair", [lambda *both: [*both], lambda *both: both, lambda a, b: {"a": a, "b": b}]
+)
+def test_parts_that_occur_many_times_are_copied_whole_up_to_a_limit(pair):
+    assert plain(doubled(10, pair)) == json.loads(json.dumps(doubled(10, pair)))
+    with pytest.raises(TooDeep, match="repeats more than 10,000,000"):
+        plain(doubled(60, pair))
+
+
+def test_only_what_is_repeated_counts_towards_that_limit(monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_VALUES", 400)
+    row = [0] * 200
+    assert plain([row] * 3) == plain([tuple(row) for _ in range(9)])[:3] == [row] * 3
+    with pytest.raises(TooDeep):
+        plain([row] * 4)
+
+
+def test_a_part_that_is_met_again_further_down_is_held_to_the_limit_on_nesting():
+    chain = [[0] * 200]
+    for _ in range(limits.NESTING):
+        chain.append([chain[-1]])
+    with pytest.raises(TooDeep, match="nested"):
+        plain(chain)
+
+
+def test_a_range_or_an_array_past_the_limit_is_not_data(monkeypatch):
+    assert plain(range(10**30)) is NOT_DATA
+    for limit, copy in [(1, [1]), (0, NOT_DATA)]:
+        monkeypatch.setattr(limits, "EXPANDED_VALUES", limit)
+        assert plain(range(1, 2)) == plain(Array()) == copy
 
 
 def test_a_copy_is_read_only_and_has_no_field_that_is_not_there():

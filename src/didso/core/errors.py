@@ -69,7 +69,7 @@ def did_you_mean(name: str, known: Iterable[object]) -> str:
     if nearest:
         return f"; did you mean {by_lower[nearest[0]]!r}?"
     if not names:
-        return "; there are none"
+        return "; known: none"
     return f"; known: {', '.join(names[:20])}{', …' if len(names) > 20 else ''}"
 
 

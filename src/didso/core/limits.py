@@ -8,6 +8,8 @@ READ_BYTES = 16 * 2**20
 DIRECTORY_ENTRIES = 1_000_000
 NESTING = 64
 """Levels in an argument, a result or anything read."""
+EXPANDED_VALUES = 10_000_000
+"""In one range or array, or in the parts that an argument or a result holds more than once."""
 CONFIG_BYTES = 4 * 2**20
 CLAUSE_CHARACTERS = 10_000
 EXPRESSION_CHARACTERS = 10_000

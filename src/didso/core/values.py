@@ -27,7 +27,7 @@ class Nothing(Missing):
 
 
 class TooDeep(Error):
-    """Data nested past the limit, or holding itself."""
+    """Data that is nested or repeated past the limit, or holds itself."""
 
 
 def _read_only(self: Any, *args: Any, **kwargs: Any) -> NoReturn:
@@ -87,6 +87,8 @@ NOT_DATA: Any = object()
 """What `plain` gives for a connection, an iterator or any other live object."""
 
 _SHOWN_AS_TEXT = (dt.date, dt.time, UUID)
+_SMALL_PART = 100
+"""Values in a part that is cheaper to copy again than to remember."""
 _FINISHED = frozenset(
     {int, bool, type(None), bytes, Text, Real, Single, Exact, Record, Partial, Items}
 )
@@ -102,7 +104,12 @@ def keep(value: Any) -> Any:
     return value
 
 
-def plain(value: Any, objects: Callable[[Any], Any] = leave_out, depth: int = 0) -> Any:
+def plain(
+    value: Any,
+    objects: Callable[[Any], Any] = leave_out,
+    depth: int = 0,
+    parts: _Parts | None = None,
+) -> Any:
     """A deep, read-only copy. `objects` says what becomes of those that are not data."""
     kind = type(value)
     if kind is str:
@@ -113,23 +120,50 @@ def plain(value: Any, objects: Callable[[Any], Any] = leave_out, depth: int = 0)
         return Real(value)
     if depth >= limits.NESTING:
         raise TooDeep(f"data is nested more than {limits.NESTING} levels deep")
+    parts = parts or _Parts()
+    if parts.large and (id(value), depth) in parts.large:
+        return parts.repeat(value, depth)
+    start = parts.values
+    copy: Any
     if kind is list:
-        copies = [plain(item, objects, depth + 1) for item in value]
-        return Items([item for item in copies if item is not NOT_DATA])
-    if kind is dict:
-        return Record(
+        parts.values += len(value)
+        copies = [plain(item, objects, depth + 1, parts) for item in value]
+        copy = Items([item for item in copies if item is not NOT_DATA])
+    elif kind is dict:
+        parts.values += len(value)
+        copy = Record(
             {
-                key: copy
+                key: made
                 for key, item in value.items()
-                if (copy := plain(item, objects, depth + 1)) is not NOT_DATA
+                if (made := plain(item, objects, depth + 1, parts)) is not NOT_DATA
             }
         )
-    simpler = _simplify(value)
-    if simpler is NOT_DATA:
+    elif (simpler := _simplify(value)) is NOT_DATA:
         return objects(value)
-    copy = value if simpler is value else plain(simpler, objects, depth)
-    given = getattr(value, "__pydantic_fields_set__", None)
-    return copy if given is None else partial(copy, copy.keys() - given)
+    else:
+        copy = value if simpler is value else plain(simpler, objects, depth, parts)
+        if (given := getattr(value, "__pydantic_fields_set__", None)) is not None:
+            copy = partial(copy, copy.keys() - given)
+    if parts.values - start > _SMALL_PART:
+        parts.large[id(value), depth] = value, copy, parts.values - start
+    return copy
+
+
+class _Parts:
+    """Counts what one copy repeats: thirty lists that each hold the next twice are a billion."""
+
+    def __init__(self) -> None:
+        self.values = self.repeated = 0
+        self.large: dict[tuple[int, int], tuple[Any, Any, int]] = {}
+        """By id and depth: the original, which keeps its id taken, its copy and its size."""
+
+    def repeat(self, value: Any, depth: int) -> Any:
+        _, copy, size = self.large[id(value), depth]
+        self.values += size
+        self.repeated += size
+        if self.repeated > limits.EXPANDED_VALUES:
+            raise TooDeep(f"data repeats more than {limits.EXPANDED_VALUES:,} of its own values")
+        return copy
 
 
 def _simplify(value: Any) -> Any:
@@ -155,12 +189,14 @@ def _simplify(value: Any) -> Any:
     if (names := _field_names(type(value))) is not None:
         found = {name: getattr(value, name, NOT_DATA) for name in names}
         return found | (getattr(value, "__pydantic_extra__", None) or {})
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, range):
+        return NOT_DATA if value[limits.EXPANDED_VALUES :] else list(value)
+    if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
     if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-        return value.tolist()
+        return NOT_DATA if value.size > limits.EXPANDED_VALUES else value.tolist()
     return NOT_DATA
 
 
