@@ -14,6 +14,8 @@ from didso.text.literal_shell import expanding
 from didso.text.shell_wrappers import inner_script, unwrap
 
 _SHORT_FLAGS = re.compile("-[A-Za-z]{1,8}")
+_MARKED = re.compile(r"(?:@|=<|\bfileb?://)([^;]+)")
+"""How curl, httpie, gh, aws and compilers name a file to send; curl's `;type=` may follow."""
 
 
 def wildcards(line: str) -> set[str] | None:
@@ -49,7 +51,8 @@ def files(step: shell.Step) -> Iterator[tuple[str, str]]:
     words = step.words[1:]
     values = (word.partition("=")[2] for word in words)
     attached = (_attached(step, word) for word in words)
-    for word in filter(None, (*shell_files.operands(words), *values, *attached)):
+    marked = (found[1] for word in words if (found := _MARKED.search(word)))
+    for word in filter(None, (*shell_files.operands(words), *values, *attached, *marked)):
         yield "file_read", step.path(word)
     yield from (("file_write", each.path) for each in shell_files.changes(step) if each.path)
 
