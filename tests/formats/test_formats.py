@@ -77,6 +77,24 @@ def test_the_services_tables_samples_checkpoints_and_baseline(cli, opened, monke
         assert refusal.value.reason == "replayed"
 
 
+def test_a_private_key_file(cli):
+    """The key and its id are the published examples of RFC 8037, so that no secret is kept here."""
+    kid = "kPrK_qmxVWaYVA9wwBF6Iuo3vVzz7TxHCTwXBygrS4k"
+    key = {"crv": "Ed25519", "kty": "OKP", "kid": kid, "use": "sig", "alg": "EdDSA"}
+    key["x"] = "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"
+    key["d"] = "nWGxne_9WmC6hEr0kuwsxERJxWl7MmkZcDusAxyuf2A"
+    [earlier] = json.loads(Path("jwks.json").read_text())["keys"]
+    Path("private.json").touch(0o600)
+    stored = {"format": 1, "keys": [key, earlier], "revoked": ["gone"]}
+    Path("private.json").write_text(json.dumps(stored))
+    listed = json.loads(cli("keys", "list", "--keys", ".", "--format", "json")[1])
+    assert (listed["kid"], listed["earlier"], listed["revoked"]) == (
+        kid,
+        [earlier["kid"]],
+        ["gone"],
+    )
+
+
 def test_a_proof():
     proof = didso.Proof.load("proof.json")
     documents = {"report": "Revenue was $4,100.50.", "sales": "q,sum\n3,4500\n"}
