@@ -24,6 +24,9 @@ class App:
             f"todos ({key}, title TEXT, account_id INT, deleted_at TEXT, labels JSON, extra JSON)",
             f"tags ({key}, name TEXT UNIQUE)",
             "todo_tags (todo_id INT, tag_id INT, PRIMARY KEY (todo_id, tag_id))",
+            "stock (item TEXT, shelf INT, held INT, PRIMARY KEY (item, shelf))",
+            "watchers (todo_id INT, who TEXT, PRIMARY KEY (todo_id, who))",
+            f"cards ({key}, frozen BOOLEAN, credit NUMERIC(10, 2), amount INT)",
         ):
             db.run(f"CREATE TABLE {table}")
         wallet = json.dumps({"card_a": {"last": "4242"}, "voucher_b": {"left": 90}})
@@ -33,8 +36,12 @@ class App:
                 "INSERT INTO todos (title, account_id, labels, extra) VALUES ('old', ?, ?, ?)",
                 *(30 - n, '["misc"]', '{"os": "linux"}'),
             )
+            db.run("INSERT INTO watchers VALUES (?, 'rent'), (?, 'nobody')", n + 1, n + 1)
+            db.run("INSERT INTO cards (frozen, credit, amount) VALUES (?, 12.35, 7)", n % 3 == 0)
         for word in WORDS:
             db.run("INSERT INTO tags (name) VALUES (?)", word)
+            for shelf in range(1, 5):
+                db.run("INSERT INTO stock VALUES (?, ?, ?)", word, shelf, 500 + shelf)
 
     def field(self, name, todo_id):
         [[value]] = self.run(f"SELECT {name} FROM todos WHERE id = ?", todo_id)
@@ -86,6 +93,33 @@ class App:
         if self.bug == "balance":
             self.run("UPDATE accounts SET balance = 0 WHERE id = ?", 31 - todo_id)
 
+    def restock(self, item, src, dst, count):
+        for shelf, more in ((src, -count), (dst, count))[: 1 if self.bug else 2]:
+            self.run(
+                "UPDATE stock SET held = held + ? WHERE item = ? AND shelf = ?", more, item, shelf
+            )
+
+    def toggle(self, card_id):
+        if not self.bug:
+            self.run("UPDATE cards SET frozen = NOT frozen WHERE id = ?", card_id)
+
+    def top_up(self, card_id, cents):
+        more = cents / (10 if self.bug else 100)
+        self.run(
+            "UPDATE cards SET credit = round(credit + CAST(? AS NUMERIC), 2) WHERE id = ?",
+            *(more, card_id),
+        )
+
+    def set_limit(self, card_id, amount):
+        cents = round(amount * (1 if self.bug else 100))
+        self.run("UPDATE cards SET amount = ? WHERE id = ?", cents, card_id)
+
+    def set_watchers(self, todo_id, people):
+        if self.bug != "keep":
+            self.run("DELETE FROM watchers WHERE todo_id = ?", todo_id)
+        for who in people[self.bug == "lose" :]:
+            self.run("INSERT INTO watchers VALUES (?, ?) ON CONFLICT DO NOTHING", todo_id, who)
+
 
 # For each tool: its nth call, of which the first six are learned from, and its bugs.
 TOOLS = {
@@ -99,6 +133,11 @@ TOOLS = {
     "label": (lambda n: (n, WORDS[n % 8]), ["clobber", "drop"]),
     "annotate": (lambda n: (n, {WORDS[n // 3 % 8]: f"value {n}"}), ["clobber", "drop"]),
     "buy": (lambda n: (n, "voucher_b" if 6 < n < 12 else "card_a"), ["stranger", "balance"]),
+    "restock": (lambda n: (WORDS[n % 8], n % 4 + 1, (n + 1 + n % 3) % 4 + 1, 7 + n), ["half"]),
+    "toggle": (lambda n: (n,), ["drop"]),
+    "top_up": (lambda n: (n, 1999 + 107 * n), ["scale"]),
+    "set_limit": (lambda n: (n, round(19.99 + 1.07 * n, 2)), ["scale"]),
+    "set_watchers": (lambda n: (n, WORDS[n % 5 :][: n % 3 + 1]), ["keep", "lose"]),
 }
 
 
@@ -140,3 +179,29 @@ def test_it_says_what_the_calls_did_not_show(lite):
     calls = [(n, f"because of {WORDS[n]}") for n in range(1, 7)]
     mined = didso.mine(lambda todo_id, reason: app.delete_todo(todo_id), calls, lite.url)
     assert "no proposal checks these arguments, so a call may drop them: reason" in mined.notes
+
+
+def test_a_switch_that_an_argument_sets_is_not_taken_for_a_toggle(lite):
+    App(lite)
+
+    def freeze(card_id, how):
+        lite.run("UPDATE cards SET frozen = ? WHERE id = ?", how == "on", card_id)
+
+    calls = [(n, "off" if n % 3 == 1 else "on") for n in range(1, 7)]
+    assert "switches" not in str(didso.mine(freeze, calls, lite.url))
+
+
+def test_a_set_of_rows_may_be_replaced_by_none(db):
+    app = App(db)
+    with didso.Verifier({"db": db.url}) as verifier:
+        wrapped = verifier.wrap(app.set_watchers, mined_from(app, "set_watchers").contract())
+        wrapped(20, [])
+        assert verifier.last.status == "verified", verifier.last.explain()
+        app.bug = "keep"
+        wrapped(21, [])
+        assert verifier.last.status == "gap"
+
+
+def test_each_side_of_a_move_is_read_under_its_own_name(lite):
+    toml = mined_from(App(lite), "restock").toml
+    assert "reads.src_stock" in toml and "reads.dst_stock" in toml

@@ -44,6 +44,8 @@ class Effects:
                 self.rules += [*presence(place, self.study), *rules]
             if place.only_gains and place is not self.study.creates and not place.holds_one:
                 self.rules += self._new_rows(place)
+            elif any(place.added) and any(place.removed) and not place.holds_one:
+                self.rules += self._replaced_rows(place)
 
     def unused(self) -> list[str]:
         """The arguments that were given, and that no rule or read has a part of."""
@@ -109,7 +111,7 @@ class Effects:
         elif slot.old is None and all(new is None for new in news):
             return []
         elif slot.frame.calls(slot.moved) >= self._enough(slot) and (
-            options := [*self._becomes(slot), *self._moves(slot)]
+            options := [*self._becomes(slot), *self._moves(slot), *self._flips(slot)]
         ):
             # Where the field always began alike, both fit, and either may be the truth.
             words, tests = zip(*options, strict=True)
@@ -137,6 +139,18 @@ class Effects:
             if not others and is_numeric_text(size) and not self._echoes(slot, size):
                 way, sign, size = ("down", "-", size[1:]) if size[0] == "-" else ("up", "+", size)
                 yield f"goes {way} by {size}", f"{slot.new} == {slot.old} {sign} {size}"
+
+    def _flips(self, slot: Slot) -> Iterator[tuple[str, str]]:
+        """A switch that every call turned, unless an argument such as "on" may say which way."""
+        news = list(map(names.literal, slot.news))
+        states = {state for state in news if state is not None}
+        if all(slot.moved) and len(states) == 2 and set(map(names.literal, slot.olds)) == {*news}:
+            given = (map(token, slot.frame.values(t.expression)) for t in self.study.arguments)
+            ways = (set(zip(values, news, strict=True)) for values in given)
+            if not any(len(dict(pairs)) == len(pairs) < len(news) for pairs in ways):
+                one, other = sorted(states)
+                test = f"[{slot.old}, {slot.new}] in [[{one}, {other}], [{other}, {one}]]"
+                yield f"switches between {one} and {other}", test
 
     def _enough(self, slot: Slot) -> int:
         """A constant that all the calls leave behind needs only some of them to write it."""
@@ -246,6 +260,11 @@ class Effects:
                 words = f"{place.words} gains a row for each of {term.words}"
                 test = f"len(after.{place.name}) == len({term.expression})"
                 yield Rule(place, (), words, test, term.argument)
+
+    def _replaced_rows(self, place: Place) -> Iterator[Rule]:
+        rows = Slot(place, self.study.calls, f"after.{place.name}", None, place.name)
+        if mirror := self._mirror(rows, rows.new, "has", self.study.arguments):
+            yield mirror
 
     def _new_rows(self, place: Place) -> Iterator[Rule]:
         name, calls = place.name, self.study.calls

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from didso.core.comparisons import same
@@ -46,6 +47,17 @@ def _same(how: str, words: str, kinds: Callable[[Any], bool]) -> Form:
     )
 
 
+def _in_other_units(form: Form) -> Iterator[Form]:
+    """A tool that takes dollars may store cents, and the other way round."""
+    for sign, words, scale in (("*", "times", operator.mul), ("/", "divided by", operator.truediv)):
+
+        def check(old: Any, new: Any, v: Any, scale: Callable[..., Any] = scale) -> object:
+            return is_number(v) and form.check(old, new, scale(number(v), 100))
+
+        test = form.test.replace("{v}", f"{{v}} {sign} 100")
+        yield Form(test, form.words.replace("{v}", f"{{v}} {words} 100"), check, loose=True)
+
+
 EQUALS = Form("{new} == {v}", "equals {v}", lambda old, new, v: new == v)
 HOLDS = _same("", "holds all of {v}", lambda v: isinstance(v, dict | list))
 JOINS = Form(
@@ -70,7 +82,7 @@ MERGES = Form(
     ),
     loose=True,
 )
-FORMS = (
+_ARITHMETIC = (
     EQUALS,
     Form(
         "{new} == {old} + {v}",
@@ -83,6 +95,9 @@ FORMS = (
         lambda old, new, v: _amounts(old, new, v) and new == number(old) - v,
     ),
     Form("{new} == -{v}", "is minus {v}", lambda old, new, v: _amounts(v) and new == -number(v)),
+)
+FORMS = (
+    *_ARITHMETIC,
     Form(
         "{new} == {old} + [{v}]",
         "gains {v} as its last item",
@@ -115,6 +130,7 @@ FORMS = (
     _same("instant", "is the time that {v} gives", _texts),
     _same("round:2", "equals {v}, to two decimals", _amounts),
     _same("unordered", "holds the items of {v}", lambda v: _is_flat(v)),
+    *(scaled for form in _ARITHMETIC for scaled in _in_other_units(form)),
     JOINS,
     MERGES,
     Form(

@@ -85,6 +85,8 @@ def _cover(study: Study, unread: dict[Table, _Open], worst: _By) -> None:
             study, table, way
         ):
             ways += _narrowing(study, table, way, found)
+        if side := _one_side(study, table, ways, found):
+            ways, found = [side, *ways], _found(study, side, found)
         study.add(_place(study, table, ways))
         unread[table] = [
             [pair for pair in pairs if not any(pair is other for other in gone)]
@@ -249,6 +251,20 @@ def _narrowing(study: Study, table: Table, way: _Way, found: _Open) -> list[_Way
     return list(more.values())
 
 
+def _one_side(study: Study, table: Table, ways: list[_Way], found: _Open) -> _Way | None:
+    """Rows that share the rest of a key may each have an argument, as `src` and `dst` do."""
+    left = set(study.worlds[-1].excerpt(table).key) - {way.column for way in ways}
+    sides = [
+        other
+        for other in (_ways(study, table, found) if len(left) == 1 else ())
+        if other.column in left
+        and other.by == _By.ID
+        and all(other.term != way.term for way in ways)
+        and all(len(pairs) == 1 for pairs in _found(study, other, found))
+    ]
+    return sides[0] if sides[1:] and all(len(pairs) == len(sides) for pairs in found) else None
+
+
 def _place(study: Study, table: Table, ways: list[_Way]) -> Place:
     late = ways[0].by in (_By.NEW_PARENT, _By.RESULT)
     seen = []
@@ -262,8 +278,10 @@ def _place(study: Study, table: Table, ways: list[_Way]) -> Place:
         seen.append((matching([], {}, key) if late else before, after))
     one = all(len(each.data) <= 1 for both in seen for each in both)
     wanted = table[1]
-    if any(place.table == table for place in study.places) or _has_rival(study, table, ways[0]):
-        wanted = "_".join(w for w in words(ways[0].term.name) if w != "id") or wanted
+    others = [place.located for place in study.places if place.table == table]
+    if others or _has_rival(study, table, ways[0]):
+        own = min(ways, key=lambda way: any(each.get(way.column) == way.term for each in others))
+        wanted = "_".join(w for w in words(own.term.name) if w != "id") or wanted
         wanted = wanted if words(table[1])[-1] in wanted else f"{wanted}_{table[1]}"
     where = {way.column: _spelled(study, way) for way in ways}
     told = " and ".join(f"{way.column} is {way.term.words}" for way in ways)
